@@ -1,0 +1,129 @@
+"""Rows or a table from a file of any tabular format."""
+
+import io
+import json
+import zipfile
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdkgc.errors import PdkgcError
+from pdkgc.graph import Notes
+from pdkgc.readers.delimited import read_delimited
+from pdkgc.readers.files import check_expansion, read_bytes, suffix_of, text_lines, unreadable
+from pdkgc.readers.table import ROW, Rows, Table, cell_text
+
+TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".sif", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
+MAX_PARQUET_ROWS = 200_000_000
+
+
+def optional(module: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise PdkgcError(f"{purpose} needs {module}: install pdkgc with the 'formats' extra") from None
+
+
+def read_tabular(source: Any, encoding: str, notes: Notes) -> Rows | Table:
+    if isinstance(source, pd.DataFrame):
+        return Table.from_frame(source, "the DataFrame")
+    if isinstance(source, list | tuple | set | np.ndarray):
+        return Table.from_frame(_frame_of(source), "the list")
+    path = as_path(source)
+    match suffix_of(path):
+        case ".parquet" | ".pq":
+            return _read_parquet(path)
+        case ".xlsx":
+            return _read_xlsx(path, notes)
+        case ".jsonl" | ".ndjson":
+            return _read_json_lines(path, encoding)
+        case ".json":
+            return _read_json(path, encoding)
+        case ".xls" | ".ods" | ".zip" | ".bz2" | ".xz" | ".zst" | ".tar" | ".graphml" | ".gexf":
+            raise PdkgcError(f"{path}: this format is not read; use {', '.join(TABLE_SUFFIXES)}, RDF or OBO")
+    return read_delimited(path, encoding)
+
+
+def as_path(source: Any) -> Path:
+    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+        raise PdkgcError(f"expected a path or a table, not {type(source).__name__}")
+    return Path(source).expanduser()
+
+
+def _frame_of(records: Any) -> pd.DataFrame:
+    records = list(records)
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict if isinstance(records[0], dict) else list | tuple | np.ndarray):
+            raise PdkgcError(f"the list, row {number}: expected (head, relation, tail), not {record!r:.60}")
+    return pd.DataFrame(records, dtype=object)
+
+
+def _read_parquet(path: Path) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(read_bytes(path)))
+        if file.metadata.num_rows > MAX_PARQUET_ROWS:
+            raise PdkgcError(f"{path}: more than the limit of {MAX_PARQUET_ROWS:,} rows")
+        return Table.from_frame(file.read().to_pandas(integer_object_nulls=True), str(path))
+    except (pa.ArrowException, OSError) as error:
+        raise unreadable(path, "Parquet", error) from None
+
+
+def _read_xlsx(path: Path, notes: Notes) -> Rows:
+    calamine = optional("python_calamine", "reading xlsx")
+    data = read_bytes(path)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_expansion(path, len(data), sum(member.file_size for member in archive.infolist()))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        sheet = next((sheet for sheet in sheets if sheet.height), None)
+    except (zipfile.BadZipFile, calamine.CalamineError) as error:
+        raise unreadable(path, "xlsx", error) from None
+    if sheet is None:
+        raise PdkgcError(f"{path} is empty")
+    notes.leave_out(f"sheets of {path.name} other than {sheet.name!r}", len(book.sheet_names) - 1)
+    rows = pa.array([[cell_text(value) for value in row] for row in sheet.to_python()], ROW)
+    return Rows.gather(str(path), [(rows, np.arange(len(rows)) + sheet.start[0] + 1)], "row")
+
+
+def _parse_json(text: str, place: str) -> Any:
+    try:
+        # Numbers stay as they were written: 7 and 7.0 are two ids.
+        return json.loads(text, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise unreadable(place, "JSON", error) from None
+    except RecursionError:
+        raise PdkgcError(f"{place}: nested too deeply") from None
+
+
+def _read_json_lines(path: Path, encoding: str) -> Table:
+    records: dict[int, Any] = {}
+    shapes = set()
+    for number, line in enumerate(text_lines(path, encoding), 1):
+        if line.strip():
+            records[number] = _parse_json(line.strip(), f"{path}, line {number}")
+            shapes.add(type(records[number]))
+            if shapes not in ({dict}, {list}):
+                raise PdkgcError(f"{path}, line {number}: expected a JSON object on every line")
+    if not records:
+        raise PdkgcError(f"{path} is empty")
+    return Table.from_frame(pd.DataFrame(list(records.values()), dtype=object), str(path), list(records))
+
+
+def _read_json(path: Path, encoding: str) -> Table:
+    """A list of objects, or an object that maps each id to one."""
+    document = _parse_json("".join(text_lines(path, encoding)), str(path))
+    if isinstance(document, dict) and all(isinstance(value, dict) for value in document.values()):
+        document = [{"id": key, **value} for key, value in document.items()]
+    if not isinstance(document, list) or not all(isinstance(record, dict) for record in document):
+        raise PdkgcError(
+            f"{path}: expected a list of objects, or ids mapped to objects; name JSON-LD .jsonld"
+        )
+    return Table.from_frame(pd.DataFrame(document, dtype=object), str(path))

@@ -1,0 +1,83 @@
+"""Names, descriptions and types from a table."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pdkgc.errors import PdkgcError
+from pdkgc.graph import Notes
+from pdkgc.graph.vocabulary import TEXT_COLUMNS
+from pdkgc.readers.formats import read_tabular
+from pdkgc.readers.headers import content_columns, find_column, plain, record_columns, under_header
+from pdkgc.readers.table import Rows, Table, cleaned
+
+_USUAL_NAMES = {
+    "id": "id identifier iri uri curie entityid nodeid relationid qid entity node relation predicate "
+    "abbreviation key".split(),
+    "name": "name preflabel label title displayname entityname nodename relationname metaedge term".split(),
+    "description": "description definition desc def comment abstract summary text gloss".split(),
+    "type": "type category kind class entitytype nodetype".split(),
+}
+_LONGEST_NAME = 100
+
+
+def read_text_table(source: Any, encoding: str, notes: Notes) -> pd.DataFrame:
+    """Columns id, name, description and type, one row an id."""
+    data = read_tabular(source, encoding, notes)
+    if isinstance(data, Rows):
+        data = under_header(data, _is_header, notes)
+    table = data.table(width=data.widths.max()) if isinstance(data, Rows) else data
+    roles = _roles(table)
+    record_columns(table, roles, notes)
+    texts = text_frame({role: cleaned(table.column(position)) for role, position in roles.items()})
+    if "name" not in roles and (texts["description"].str.len() <= _LONGEST_NAME).mean() > 0.9:
+        texts["name"] = texts["description"].str[:_LONGEST_NAME]
+    texts = texts[(texts != "").any(axis=1)]
+    for row in texts.index[texts["id"] == ""][:1]:
+        raise PdkgcError(f"{table.place(row)}: the id is missing")
+    notes.leave_out(f"later rows for an id in {table.origin}", texts["id"].duplicated().sum())
+    texts = texts.drop_duplicates("id", ignore_index=True)
+    texts.attrs.update(origin=table.origin, has_header=table.header is not None)
+    return texts
+
+
+def text_frame(columns: dict[str, Any] | Iterable[Sequence[str]]) -> pd.DataFrame:
+    """A text table from some of its columns, or from rows that have all four."""
+    frame = (
+        pd.DataFrame(columns) if isinstance(columns, dict) else pd.DataFrame(columns, columns=TEXT_COLUMNS)
+    )
+    return frame.reindex(columns=TEXT_COLUMNS, fill_value="").astype(str)
+
+
+def _named_roles(header: Sequence[str]) -> dict[str, int]:
+    roles: dict[str, int] = {}
+    for role, names in _USUAL_NAMES.items():
+        # Neo4j's "name:ID" is both the id and the name.
+        cells = [cell.partition(":")[0] if role != "id" and plain(cell) == "id" else cell for cell in header]
+        if (position := find_column(cells, names)) is not None:
+            roles[role] = position
+    return roles
+
+
+def _is_header(row: list[str]) -> bool:
+    """One usual name among several cells could be data: an entity may be called "class" or "entity"."""
+    usual = {plain(row[position]) for position in _named_roles(row).values()}
+    return len(usual) > 1 or bool(usual & {"id", "name", "description", "label"})
+
+
+def _roles(table: Table) -> dict[str, int]:
+    roles = _named_roles(table.header or [])
+    if "id" in roles and len(roles) > 1:
+        return roles
+    unclaimed = [position for position in content_columns(table) if position not in roles.values()]
+    if "id" not in roles and "name" in roles and not any(at < roles["name"] for at in unclaimed):
+        return {"id": roles["name"], **roles}
+    if "id" not in roles and roles and unclaimed:
+        return {"id": unclaimed[0], **roles}
+    free = [role for role in TEXT_COLUMNS if role not in roles]
+    if len(unclaimed) > len(free) or ("id" in free and not unclaimed):
+        raise PdkgcError(
+            f"{table.origin}: expected columns named id, name, description and, optionally, type"
+        )
+    return roles | dict(zip(free, unclaimed, strict=False))
