@@ -1,0 +1,68 @@
+"""The device, its precision, and threads for compiled loops."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from pdkgc.errors import PdkgcError
+
+# Kernels release the GIL and `in_parallel` splits them: numba's own pool would fight torch's for the cores.
+kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
+    cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
+)
+# For small helpers of inner loops, where passing a tuple of arrays costs more than the work.
+inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always")
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool a process: threads do not survive a fork."""
+    return ThreadPoolExecutor()
+
+
+def in_parallel(function: Callable[..., Any], count: int, *arguments: Any) -> list[Any]:
+    """Call `function(items, *arguments)` on interleaved parts of range(count), one part a thread."""
+    threads = max(1, min(torch.get_num_threads(), count))
+    first, *rest = (np.arange(thread, count, threads) for thread in range(threads))
+    others = [_pool(os.getpid()).submit(function, items, *arguments) for items in rest]
+    return [function(first, *arguments), *(other.result() for other in others)]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        if device == "cuda":
+            device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        if device not in present:
+            raise PdkgcError(f"device {device!r} is not available; this machine has {', '.join(present)}")
+        if device == "cpu":
+            # Emulated bf16 is slower than fp32.
+            native = torch.cpu._is_avx512_bf16_supported()
+        else:
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        half = precision == "bf16" or (precision == "auto" and native)
+        return cls(torch.device(device), torch.bfloat16 if half else torch.float32)
+
+    def autocast(self, enabled: bool = True) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled and self.dtype == torch.bfloat16)
+
+    @property
+    def flops(self) -> float:
+        """Nominal speed. Not measured, so that one command on one machine always sizes the same model."""
+        if self.device.type == "cuda":
+            return 2e13
+        return min(torch.get_num_threads(), 16) * (3.2e11 if self.dtype == torch.bfloat16 else 5e10)

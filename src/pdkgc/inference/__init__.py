@@ -1,0 +1,1 @@
+"""Answers from a trained model. Evaluation, prediction and discovery all rank through `Ranker`."""

@@ -1,0 +1,40 @@
+"""One probability for a fact, from what its two queries say of it."""
+
+import torch
+from torch import Tensor, nn
+
+from pdkgc.model.layers import Table
+
+VIEW = ("share", "gap", "logit", "first", "best rule", "answers", "degree")  # of a fact, from one query
+_HIDDEN = 16
+
+
+class Calibrator(nn.Module):
+    mean: Tensor
+    scale: Tensor
+    missing_share: Tensor  # held-out facts for each training fact
+
+    def __init__(self, relation_count: int) -> None:
+        super().__init__()
+        width = 2 * len(VIEW) + 2
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.zeros(width))
+        self.register_buffer("missing_share", torch.tensor(0.1))
+        self.linear = nn.Linear(width, 1)
+        self.curve = nn.Sequential(nn.Linear(width, _HIDDEN), nn.Tanh(), nn.Linear(_HIDDEN, 1, bias=False))
+        self.by_relation = Table("relation", torch.zeros(2 * relation_count + 1, 1))
+        for parameter in (*self.linear.parameters(), *self.curve[2].parameters()):
+            nn.init.zeros_(parameter)
+
+    def expected(self, views: Tensor) -> Tensor:
+        """[facts, 2]: the log of each query's missing answers, times the fact's share of them."""
+        return views[..., 0] + views[..., 1] + self.missing_share.log()
+
+    def inputs(self, views: Tensor) -> Tensor:
+        return torch.cat([views.flatten(1), self.expected(views).sort(1).values], dim=1)
+
+    def forward(self, views: Tensor, relations: Tensor) -> Tensor:
+        """Log-odds, from [facts, 2, VIEW]. Unfitted, they are the mean of the two queries' estimates."""
+        standard = (self.inputs(views) - self.mean) * self.scale
+        correction = self.linear(standard) + self.curve(standard) + self.by_relation(2 * relations)
+        return self.expected(views).mean(1) + correction[:, 0]

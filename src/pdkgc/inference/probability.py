@@ -1,0 +1,105 @@
+"""The probability of facts, and weighted samples of candidate facts to fit and check it on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pdkgc.adjacency import Adjacency, Queries, as_facts, both_ways
+from pdkgc.inference.calibrator import VIEW
+from pdkgc.inference.describer import FLOOR
+from pdkgc.inference.ranker import Ranker, Ranking
+
+_GAP_CELLS = 1 << 21
+
+
+def view(ranker: Ranker, queries: Queries, ranking: Ranking) -> np.ndarray:
+    """[queries, shortlist, VIEW]: what each query says of its candidates."""
+    graph, hiding = ranker.graph, queries.hidden >= 0
+    answers = graph.answer_counts(queries.entities, queries.relations) - hiding
+    gap = ranker.sources.gaps.at(queries.entities, queries.relations, answers)
+    of_query = np.log(gap), np.log1p(answers), np.log1p(graph.degree(queries.entities) - hiding)
+    gap, answers, degree = (column[:, None] for column in of_query)
+    first = np.take_along_axis(ranking.first.numpy(), ranking.shortlist, axis=1)
+    shares, logits, first = (np.maximum(x, FLOOR) for x in (ranking.shares, ranking.logits, first))
+    columns = np.broadcast_arrays(shares, gap, logits, first, ranking.best_rule, answers, degree)
+    return np.stack(columns, axis=-1, dtype=np.float32)
+
+
+def query_views(ranker: Ranker, asked: np.ndarray, cross_validated: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The VIEW of each (entity, relation, answer), with its edge hidden; and if it made the shortlist unaided."""
+    views, listed = np.empty((len(asked), len(VIEW)), np.float32), np.empty(len(asked), bool)
+    order = np.lexsort((asked[:, 0], asked[:, 1]))
+    for batch in ranker.scorer.batches(len(asked)):
+        rows = order[batch]
+        entities, relations, answers = np.ascontiguousarray(asked[rows].T)
+        queries = Queries(entities, relations, ranker.graph.find(entities, relations, answers))
+        ranking = ranker.rank(queries, answers, cross_validated)
+        slots = (ranking.shortlist == answers[:, None]).argmax(1)
+        views[rows] = view(ranker, queries, ranking)[np.arange(len(rows)), slots]
+        listed[rows] = (slots < ranker.size - 1) | (ranker.size == ranker.graph.entity_count)
+    return views, listed
+
+
+def fact_views(ranker: Ranker, facts: np.ndarray, cross_validated: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """[facts, 2, VIEW] and [facts, 2]: `query_views` of each fact's tail query, then its head query."""
+    views, listed = query_views(ranker, both_ways(facts), cross_validated)
+    return views.reshape(2, len(facts), len(VIEW)).swapaxes(0, 1), listed.reshape(2, len(facts)).T
+
+
+@torch.no_grad()
+def calibrated(ranker: Ranker, views: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    logits = ranker.parts.calibrator(torch.from_numpy(views), torch.from_numpy(relations.astype(np.int64)))
+    return logits.double().sigmoid().numpy()
+
+
+def probabilities(ranker: Ranker, facts: np.ndarray) -> np.ndarray:
+    """Of each fact. A known one is judged with its own edge hidden."""
+    return calibrated(ranker, fact_views(ranker, facts)[0], facts[:, 1])
+
+
+class Sample(NamedTuple):
+    """Candidate facts. Weighted, they stand for all that are on a shortlist of one of their two queries."""
+
+    views: np.ndarray
+    relations: np.ndarray
+    held_out: np.ndarray
+    weights: np.ndarray
+
+
+def _draw_queries(ranker: Ranker, count: int, rng: np.random.Generator) -> tuple[Queries, float]:
+    """Queries in proportion to their gaps, and the sum of all gaps."""
+    graph = ranker.graph
+    entities = np.sort(rng.permutation(graph.entity_count)[: max(64, _GAP_CELLS // graph.relation_count)])
+    gaps = ranker.sources.gaps.table(entities, np.arange(graph.relation_count)).ravel()
+    rows, relations = np.divmod(rng.choice(len(gaps), count, p=gaps / gaps.sum()), graph.relation_count)
+    return Queries.of(entities[rows], relations), gaps.sum() * graph.entity_count / len(entities)
+
+
+def sample_candidates(
+    ranker: Ranker, held_out: np.ndarray, most: int, seed: int, cross_validated: bool, go_on: Callable[[], bool]
+) -> Sample:
+    """Up to `most` held-out facts, and as many draws from what the model itself takes to be missing."""
+    rng, graph = np.random.default_rng(seed), ranker.graph
+    truth = Adjacency.of(held_out, graph.entity_count, graph.relation_count // 2)
+    positives = rng.permutation(held_out)[:most]
+    queries, total_gap = _draw_queries(ranker, min(most, max(4 * len(positives), 512)), rng)
+    found, used, drawn = [], 0, 0
+    for batch in ranker.scorer.batches(len(queries.entities)):
+        asked = queries.take(batch)
+        ranking = ranker.rank(asked, cross_validated=cross_validated)
+        slots = (ranking.shares + rng.gumbel(size=ranking.shares.shape)).argmax(1)
+        answers = ranking.shortlist[np.arange(len(slots)), slots]
+        other = ranking.possible.any(1) & (truth.find(asked.entities, asked.relations, answers) < 0)
+        facts = np.concatenate([positives[batch], as_facts(asked.entities, asked.relations, answers)[other]])
+        is_held_out = np.arange(len(facts)) < len(positives[batch])
+        found.append((*fact_views(ranker, facts, cross_validated), facts[:, 1], is_held_out))
+        used, drawn = used + len(positives[batch]), batch.stop
+        if not go_on():
+            break
+    views, listed, relations, is_held_out = (np.concatenate(column) for column in zip(*found, strict=True))
+    chance = (np.exp(views[..., 0] + views[..., 1], dtype=float) * listed).sum(1) / total_gap
+    kept = chance > 0
+    weights = np.where(is_held_out[kept], len(held_out) / max(used, 1), 1 / (drawn * chance[kept]))
+    return Sample(views[kept], relations[kept], is_held_out[kept], weights)

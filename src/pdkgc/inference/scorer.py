@@ -1,0 +1,140 @@
+"""The neural predictors on one set of known facts: the graph is encoded once, then queries are scored."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdkgc.adjacency import Adjacency, Queries
+from pdkgc.model.predictors import Entities
+from pdkgc.model.subgraph import Subgraph
+from pdkgc.parts import Parts
+
+IMPOSSIBLE = -1e4  # finite, so that a query with no possible answer gives no NaN
+_ENCODED_AT_ONCE = 1 << 14
+_SCORES_AT_ONCE = 1 << 22
+_NEIGHBOURS = 64
+
+
+class Scorer:
+    @torch.no_grad()
+    def __init__(self, parts: Parts, graph: Adjacency, only: str | None = None) -> None:
+        """`only` keeps to the "network" or the "bilinear" predictor."""
+        self.parts, self.graph, self.device = parts, graph, parts.hardware.device
+        self.network = parts.network if only != "bilinear" else None
+        self.bilinear = parts.bilinear if only != "network" else None
+        # A network that never saw an entity as its own candidate has no reason to score it low.
+        self.loops = graph.loops() | (not parts.config.hide_edges)
+        self.prompts = True  # off while a warm-up is validated
+        self.candidates: dict[str, Tensor] = {}
+        if self.network:
+            self._encode_all()
+        if self.bilinear:
+            self.candidates["bilinear"] = self.bilinear.entities().detach()
+            self.without_vector = ~self.candidates["bilinear"].any(1)
+
+    def _encode_all(self) -> None:
+        network, count = self.parts.network, self.graph.entity_count
+        self.components = torch.empty(count, *network.learner.shape, device=self.device)
+        for start in range(0, count, _ENCODED_AT_ONCE):
+            entities = network.encode(self.subgraph(np.arange(start, min(start + _ENCODED_AT_ONCE, count))))
+            self.components[start : start + _ENCODED_AT_ONCE] = entities.components
+            for name, rows in network.candidates(entities).items():
+                if name not in self.candidates:
+                    self.candidates[name] = rows.new_empty(count, rows.shape[1])
+                self.candidates[name][start : start + _ENCODED_AT_ONCE] = rows
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def batches(self, count: int) -> Iterator[slice]:
+        """Slices of `count` queries whose scores fit in a fixed amount of memory."""
+        most = 64 if self.network and self.network.encoder else 256
+        size = min(most, max(16, _SCORES_AT_ONCE // self.graph.entity_count))
+        return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+    def subgraph(self, entities: np.ndarray, hidden: np.ndarray | None = None) -> Subgraph:
+        """What the learner reads for these entities, each without its `hidden` edge."""
+
+        def hide(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
+            return np.append(hidden, -1).take(rows, mode="clip") == edges  # type: ignore[arg-type]
+
+        config = self.parts.config
+        limit = config.neighbours and max(config.neighbours, _NEIGHBOURS)
+        edge_filter = None if hidden is None else hide
+        return Subgraph.around(self.graph, entities, config.graph_layers, limit, self.device, hide=edge_filter)
+
+    def known(self, queries: Queries) -> Entities:
+        network = self.parts.network
+        if (queries.hidden >= 0).any():
+            return network.encode(self.subgraph(queries.entities, queries.hidden))
+        ids = self.tensor(queries.entities)
+        return Entities(ids, network.text_of(ids, torch.float32), self.components.index_select(0, ids))
+
+    @torch.no_grad()
+    def query_vectors(self, queries: Queries, prompts: bool = True) -> dict[str, Tensor]:
+        vectors = {}
+        if network := self.network:
+            known = self.known(queries)
+            prompts = (prompts and self.prompts) or not network.trunk
+            # Only the language model is worth bf16 here; fp32 keeps a score the same in any batch.
+            with self.parts.hardware.autocast(prompts and network.encoder is not None):
+                vectors = network.queries(network.state(known, queries.entities, queries.relations, prompts))
+        if self.bilinear:
+            vectors["bilinear"] = self.bilinear.queries(*map(self.tensor, queries[:2]))
+        return {name: rows.float() for name, rows in vectors.items()}
+
+    @torch.no_grad()
+    def candidate_vectors(self, queries: Queries) -> dict[str, Tensor]:
+        """The queries' known entities as candidates, each without its hidden edge."""
+        vectors = {name: rows[self.tensor(queries.entities)] for name, rows in self.candidates.items()}
+        if self.network and (queries.hidden >= 0).any():
+            vectors |= self.network.candidates(self.known(queries))
+        return vectors
+
+    @torch.no_grad()
+    def logits(self, queries: Queries) -> dict[str, Tensor]:
+        """[queries, entities] for each predictor, in fp32."""
+        vectors = self.query_vectors(queries)
+        logits = {name: rows @ self.candidates[name].T for name, rows in vectors.items()}
+        hiding = np.flatnonzero(queries.hidden >= 0)
+        if len(hiding):  # the hidden answer must not see the edge either
+            edges = queries.hidden[hiding]
+            answers = self.graph.target[edges].astype(np.int64)
+            opposite = Queries(answers, queries.relations[hiding] ^ 1, self.graph.twin[edges].astype(np.int64))
+            rows = self.tensor(hiding)
+            for name, candidates in self.candidate_vectors(opposite).items():
+                logits[name][rows, self.tensor(answers)] = (vectors[name][rows] * candidates).sum(1)
+        return logits
+
+    def excluded(self, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
+        """(row, entity) of what cannot be a missing answer: known ones, and self loops where none occur."""
+        rows, answers = self.graph.answers(queries)
+        loopless = np.flatnonzero(~self.loops[queries.relations])
+        return np.concatenate([rows, loopless]), np.concatenate([answers, queries.entities[loopless]])
+
+    @torch.no_grad()
+    def scores(self, queries: Queries, without_vector: Tensor | None = None) -> dict[str, Tensor]:
+        """Each predictor's log-probabilities of being the missing answer, and their weighted sum.
+
+        ComplEx knows nothing of an entity `without_vector`; there the network's opinion stands in for it.
+        """
+        excluded = tuple(map(self.tensor, self.excluded(queries)))
+        scores = {}
+        for name, logits in self.logits(queries).items():
+            logits[excluded] = IMPOSSIBLE
+            scores[name] = logits.log_softmax(1)
+        if not self.network:
+            return scores | {"combined": scores["bilinear"]}
+        weights = self.network.weights()
+        weights = weights / weights.sum()
+        first, *others = (scores[name] for name in self.network.predictors)
+        combined = first.lerp(others[0], weights[1]) if others else first
+        if self.bilinear:
+            absent = self.without_vector if without_vector is None else without_vector
+            if absent.any():
+                either = absent | absent[self.tensor(queries.entities), None]
+                scores["bilinear"] = torch.where(either, combined, scores["bilinear"])
+            combined = combined.lerp(scores["bilinear"], self.parts.bilinear_weight)
+        return scores | {"combined": combined}

@@ -1,0 +1,90 @@
+"""The disentangled graph learner (equations 3 to 5)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pdkgc.config import Config
+from pdkgc.model.edge_products import edge_dot, edge_sum
+from pdkgc.model.layers import BatchNorm, Dropout, Table
+from pdkgc.model.subgraph import Block, Subgraph
+
+
+class AttentionLayer(nn.Module):
+    def __init__(self, config: Config, relation_rows: int) -> None:
+        super().__init__()
+        self.shape = (config.components, config.dim)
+        width = config.components * config.dim
+        self.relation_weights = Table("relation", torch.ones(relation_rows, width))
+        self.relation_map = nn.Linear(config.dim, config.dim, bias=False)
+        self.dropout = Dropout(config.attention_dropout)
+        residual = config.learner == "residual"
+        self.own = nn.Linear(width, width) if residual else None
+        self.norm = nn.LayerNorm(config.dim) if residual else BatchNorm(width)
+        self.temperature = config.dim**-0.5 if residual else 1.0
+        nn.init.normal_(self.relation_weights.weight, 1.0, 0.3 if residual else 0.1)
+
+    def attention(self, components: Tensor, block: Block) -> Tensor:
+        """[edges, K]: each component's softmax over an entity's neighbours."""
+        weights = self.relation_weights().unflatten(1, self.shape)
+        logits = edge_dot(components[: block.count], weights.square(), components, block.rows)
+        logits = F.leaky_relu(logits * self.temperature, 0.2)
+        receivers = block.rows[0]
+        zeros = logits.new_zeros(block.count, logits.shape[1])
+        spread = receivers[:, None].expand_as(logits)
+        peak = zeros.scatter_reduce(0, spread, logits.detach(), "amax", include_self=False)
+        shares = (logits - peak.gather(0, spread)).exp()
+        return shares / zeros.scatter_add(0, spread, shares).gather(0, spread)
+
+    def forward(self, components: Tensor, relations: Tensor, block: Block) -> Tensor:
+        inputs = components.float()
+        attention = self.dropout(self.attention(inputs, block))
+        crossover = self.relation_weights().unflatten(1, self.shape) * (relations.float()[:, None] + 1)
+        summed = edge_sum(block.count, attention, crossover, inputs, block.rows)
+        if self.own is None:
+            return self.norm(summed.flatten(1)).tanh().view_as(summed)
+        return self.norm(summed + self.own(components[: block.count].flatten(1)).view_as(summed))
+
+
+class GraphLearner(nn.Module):
+    """Entities to K components of width d, and relations to vectors of width d."""
+
+    def __init__(self, config: Config, entity_count: int, relation_count: int, text_width: int) -> None:
+        super().__init__()
+        self.shape = (config.components, config.dim)
+        width, relation_rows = config.components * config.dim, 2 * relation_count + 1
+        self.relations = Table("relation", torch.randn(relation_rows, config.dim) * 0.1)
+        self.learned = self.from_learned = self.from_text = None
+        if config.start != "text":
+            self.learned = Table("entity", torch.randn(entity_count, config.dim) * 0.05, config.candidates > 0)
+            if config.graph_layers or config.components > 1 or config.start == "both":
+                self.from_learned = nn.Linear(config.dim, width)
+        if config.start != "learned":
+            self.from_text = nn.Linear(text_width, width)
+        self.learned_dropout = Dropout(0.3 if config.learner == "residual" else 0.0)
+        self.layers = nn.ModuleList(AttentionLayer(config, relation_rows) for _ in range(config.graph_layers))
+        self.dropout = Dropout(config.dropout if config.graph_layers else 0.0)
+
+    def start(self, entities: Tensor, text: Tensor) -> Tensor:
+        """[entities, K, d] before any edge is read."""
+        mapped = [self.from_text(text)] if self.from_text else []
+        if self.learned:
+            vectors = self.learned_dropout(self.learned(entities))
+            if not self.from_learned:
+                return vectors[:, None]
+            mapped.append(self.from_learned(vectors))
+        return sum(mapped[1:], mapped[0]).tanh().unflatten(1, self.shape)
+
+    def relation_vectors(self) -> list[Tensor]:
+        """The relations as each layer reads them, then as the last one leaves them."""
+        vectors = [self.relations()]
+        for layer in self.layers:
+            vectors.append(layer.get_submodule("relation_map")(vectors[-1]))
+        return vectors
+
+    def forward(self, subgraph: Subgraph, text: Tensor, layers: int | None = None) -> Tensor:
+        components = self.start(subgraph.entities, text)
+        blocks = subgraph.blocks[:layers]
+        for layer, relations, block in zip(self.layers, self.relation_vectors(), blocks, strict=False):
+            components = layer(components, relations, block)
+        return self.dropout(components)

@@ -1,0 +1,81 @@
+"""The frozen language model, steered by prompts made from graph vectors (equations 6 and 9)."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from pdkgc.config import Config
+from pdkgc.errors import PdkgcError
+from pdkgc.model import hooked, packed
+from pdkgc.model.hard_prompt import HardPrompts
+
+_CACHE_BYTES = 2 << 30
+
+
+class PromptedEncoder(nn.Module):
+    def __init__(self, config: Config, hard_prompts: HardPrompts) -> None:
+        super().__init__()
+        self.hard_prompts, self.lm = hard_prompts, hard_prompts.lm
+        info = self.lm.info
+        for key in ("prompted_layers", "trained_layers"):
+            if getattr(config, key) > info.depth:
+                raise PdkgcError(f"{key} is {getattr(config, key)}, but {info.name} has {info.depth} layers")
+        self.unprompted = info.depth - (config.prompted_layers or info.depth)
+        if self.unprompted and not self.lm.family.packed:
+            raise PdkgcError(f"prompted_layers needs a BERT, RoBERTa or XLM-R model; {info.name} is not one")
+        self.shape = (info.depth - self.unprompted, config.prompt_tokens, info.width)
+        if config.prompt_tokens:
+            self.to_prompts = nn.Sequential(
+                nn.Linear(config.dim, config.dim // 2, bias=False),
+                nn.ReLU(),
+                nn.Linear(config.dim // 2, self.shape[0] * config.prompt_tokens * info.width, bias=False),
+            )
+            self.to_vectors = nn.Linear(config.prompt_tokens * info.width, config.dim)
+        if config.trained_layers:
+            self.trained = self.lm.layers[-config.trained_layers :].float().requires_grad_(True)
+        self._lower_states: dict[int, Tensor] = {}
+        self._cached_bytes = 0
+
+    @cached_property
+    def _layers(self) -> list[nn.Module]:
+        return list(self.lm.layers)
+
+    @torch.no_grad()
+    def _below_prompts(self, entities: list[int]) -> list[Tensor]:
+        """Each entity's token states under the prompted layers, computed once while the cache has room."""
+        fresh = {}
+        if missing := sorted(set(entities) - self._lower_states.keys()):
+            rows = self.hard_prompts(missing, None)
+            states, lengths = packed.embed(self.lm, rows), [len(row) for row in rows]
+            no_prompts = [states.new_zeros(len(rows), 0, self.shape[2])] * self.unprompted
+            packing = packed.Packing.of(lengths, states.device)
+            states = packed.advance(self._layers[: self.unprompted], states, no_prompts, packing)
+            fresh = dict(zip(missing, states.split(lengths), strict=True))
+            if self._cached_bytes < _CACHE_BYTES:
+                self._cached_bytes += states.nbytes
+                self._lower_states.update(fresh)
+        return [fresh[entity] if entity in fresh else self._lower_states[entity] for entity in entities]
+
+    def forward(self, entities: list[int], relations: list[int], vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """From [B, K + 1, d] components and relation: the state at the mask, and the vectors after the text."""
+        depth, tokens, width = self.shape
+        if tokens:
+            # Every layer gets tokens from every vector: [B, K + 1, L, n, H] -> L of [B, (K + 1) n, H].
+            prompts = [p.flatten(1, 2) for p in self.to_prompts(vectors).unflatten(2, self.shape).unbind(2)]
+        else:
+            prompts = [vectors.new_zeros(len(vectors), 0, width, dtype=self.lm.hardware.dtype)] * depth
+        if self.lm.family.packed:
+            if self.unprompted:
+                texts = self._below_prompts(entities)
+                states, lengths = torch.cat(texts), [len(text) for text in texts]
+            else:
+                rows = self.hard_prompts(entities, relations)
+                states, lengths = packed.embed(self.lm, rows), [len(row) for row in rows]
+            packing = packed.Packing.of(lengths, states.device)
+            outputs = packed.read_out(self._layers[self.unprompted :], states, prompts, packing)
+        else:
+            outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), prompts)
+        if tokens:
+            vectors = self.to_vectors(outputs[:, :-1].reshape(len(vectors), -1, tokens * width))
+        return outputs[:, -1], vectors

@@ -1,0 +1,178 @@
+"""A whole run: text, rules, the neural stages, the re-ranker and the calibrator, each within its time."""
+
+import dataclasses
+import math
+
+import numpy as np
+import torch
+
+from pdkgc.adjacency import Adjacency, both_ways
+from pdkgc.config import Config
+from pdkgc.errors import PdkgcError
+from pdkgc.evaluation.ranks import distinct_queries
+from pdkgc.evidence.rules import mine
+from pdkgc.graph import Graph
+from pdkgc.hardware import Hardware
+from pdkgc.inference.probability import sample_candidates
+from pdkgc.inference.ranker import Ranker, sources_for
+from pdkgc.parts import Parts
+from pdkgc.text import vectors
+from pdkgc.text.language_model import LanguageModel
+from pdkgc.text.vectors import TextProjection
+from pdkgc.training import fusion, sizing
+from pdkgc.training.calibration import fit_calibrator
+from pdkgc.training.checkpoint import Checkpoint, Progress, run_key
+from pdkgc.training.loop import Stage
+from pdkgc.training.objectives import BilinearObjective, NetworkObjective
+from pdkgc.training.run import Run
+
+_CALIBRATION_FACTS = 2000
+_PROJECTION_SAMPLE = 30_000
+_SECONDS_AFTER_INTERRUPT = 15.0
+
+
+def _text_vectors(
+    lm: LanguageModel, graph: Graph, config: Config, projection: TextProjection, run: Run
+) -> np.ndarray:
+    texts, names = graph.entities.texts(), graph.entities.names
+    starts, world = range(0, len(texts), vectors.SHARD), run.world
+    shards, began = [], run.now()
+    for round_start in range(0, len(starts), world.size):
+        run.report("step", stage="text", done=round_start / len(starts), elapsed=run.now() - began)
+        if world.agree(run.now() > run.limit) and round_start:
+            raise PdkgcError(
+                f"the time ran out while {lm.info.name} read the text; raise --time or choose a smaller --lm"
+            )
+        rows = slice((round_start + world.rank) * vectors.SHARD, (round_start + world.rank + 1) * vectors.SHARD)
+        mine_now = vectors.encode_cached(lm, texts[rows], names[rows], config) if texts[rows] else None
+        shards += [shard for shard in world.gather(mine_now) if shard is not None]
+    projection.fit(np.concatenate([shard[:: len(texts) // _PROJECTION_SAMPLE + 1] for shard in shards]))
+    text = np.empty((len(texts), config.text_width or lm.info.width), np.float32)
+    for start, shard in zip(starts, shards, strict=True):
+        text[start : start + len(shard)] = projection(shard)
+    return text
+
+
+def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Parts:
+    config, info = sizing.resolve(config, graph, hardware)
+    config = run.world.agree(config)
+    run.limit = config.time or math.inf
+    run.report("plan", config=config, precision=str(hardware.dtype), device=str(hardware.device))
+    lm = LanguageModel(info, hardware) if info else None
+    projection = TextProjection(info.width if info else 0, config.text_width)
+    if lm and (config.start != "learned" or config.textual in ("frozen", "cosine") or config.lar):
+        text = _text_vectors(lm, graph, config, projection, run)
+    else:
+        text = np.zeros((len(graph.entities), 0), np.float32)
+    if lm and not config.prompts:
+        lm = LanguageModel(lm.info, hardware)  # lets go of the weights
+    torch.manual_seed(config.seed)
+    parts = Parts(config, graph, lm, text, hardware)
+    parts.projection = projection
+    return parts
+
+
+def continued_parts(earlier: Parts, graph: Graph, config: Config, run: Run) -> Parts:
+    config = dataclasses.replace(config, time=config.time or (0.0 if config.epochs else sizing.usual_time(graph)))
+    run.limit = config.time or math.inf
+    try:
+        parts = earlier.on(graph, config)
+    except (RuntimeError, KeyError) as error:
+        raise PdkgcError("these settings change the model's shape, so it cannot go on from a saved one") from error
+    torch.manual_seed(config.seed)
+    if parts.bilinear:  # a zero row gets no gradient through a product of zeros
+        table = parts.bilinear.entities.weight.data
+        table += 1e-3 * torch.randn_like(table) * ~table.any(1, keepdim=True)
+    parts.reset_fusion()
+    return parts
+
+
+class Training:
+    def __init__(self, parts: Parts, run: Run, overwrite: bool = False) -> None:
+        self.parts, self.run, self.config, graph = parts, run, parts.config, parts.graph
+        self.key = run_key(parts) if run.folder else ""
+        self.resumed = run.world.agree(Checkpoint.find(run.folder, self.key, overwrite) if run.world.rank == 0 else None)
+        if self.resumed:
+            parts.load_state_dict(self.resumed.weights)
+            run.started -= self.resumed.seconds
+            run.history = self.resumed.history
+            run.report("resume", stage=self.resumed.progress.stage, step=self.resumed.progress.step)
+        self.sources = sources_for(parts, graph.train)
+        # Validation filters by training and validation facts only, so test facts can change nothing.
+        self.truth = Adjacency.of(np.concatenate([graph.train, graph.valid]), len(graph.entities), len(graph.relations))
+
+    def complete(self) -> None:
+        parts, run = self.parts, self.run
+        if self.config.rerank and "paths" not in self.config.left_out:
+            run.report("step", stage="rules", done=0.0, elapsed=0.0)
+            budget = min(2e8, 3e5 * (self.config.time or math.inf))
+            parts.rules = mine(self.sources.graph, self.config.path_length, budget, self.config.seed)
+        saving = 2.0 + 4e-9 * (parts.text.nbytes + sum(p.nbytes for p in parts.parameters()))
+        end = 0.99 * run.limit - saving
+        with run.catching_interrupt():
+            self._train_stages(run.world.agree(end - self._fusion_seconds(end)))
+            if run.world.rank == 0:
+                self._fuse(min(end, run.now() + _SECONDS_AFTER_INTERRUPT) if run.interrupted else end)
+        parts.history = run.history
+
+    def _fusion_seconds(self, end: float) -> float:
+        """What to keep for after the neural stages: timed on some queries, which also compiles the kernels."""
+        if end == math.inf:
+            return 0.0
+        run, began = self.run, self.run.now()
+        ranker = Ranker(self.parts, self.sources)
+        encoding = run.now() - began
+        queries, _ = distinct_queries(both_ways(self.parts.graph.valid))
+        count = len(queries.entities)
+        timed = np.linspace(0, count - 1, 8).astype(int)[:, None] + np.arange(2 if self.config.prompts else 24)
+        ranker.rank(queries.take(timed[:, 0]))
+        began = run.now()
+        ranker.rank(queries.take(np.minimum(timed.ravel(), count - 1)))
+        per_query = (run.now() - began) / timed.size
+        calibration = 3 * _CALIBRATION_FACTS * per_query * 1.5 + 1
+        left = max(end - run.now(), 0)
+        if not self.config.rerank:
+            return encoding + min(calibration, 0.03 * left) + 200 * per_query
+        examples = min(count, fusion.MOST_QUERIES)
+        return encoding + min(0.35 * left, calibration + examples * (1.4 * per_query + 3e-3) + 3)
+
+    def _train_stages(self, end: float) -> None:
+        parts, run, resumed = self.parts, self.run, self.resumed
+        for kind in (BilinearObjective, NetworkObjective) if parts.bilinear else (NetworkObjective,):
+            if resumed and (resumed.progress.stage != kind.name or resumed.progress.finished):
+                resumed = resumed if resumed.progress.stage != kind.name else None
+                continue
+            now = run.world.agree(run.now())
+            share = self.config.bilinear_share if kind is BilinearObjective else 1.0
+            progress = resumed.progress if resumed else Progress(kind.name, now, now + share * (end - now))
+            stage = Stage(parts, kind(parts, self.sources.graph), self.truth, run, self.key)
+            stage.train(progress, resumed)
+            if kind is BilinearObjective and parts.bilinear:
+                parts.bilinear.settle(torch.from_numpy(np.diff(self.sources.graph.offsets) > 0).to(parts.hardware.device))
+            stage.save()
+            resumed = self.resumed = None
+
+    def _fuse(self, end: float) -> None:
+        parts, run, graph = self.parts, self.run, self.parts.graph
+        torch.manual_seed(self.config.seed)
+        ranker = Ranker(parts, self.sources)
+        began = run.now()
+
+        def used() -> float:
+            share = (run.now() - began) / max(end - began, 1e-6)
+            run.report("step", stage="fusion", done=min(share, 1.0), elapsed=run.now() - began)
+            return share
+
+        if parts.bilinear:
+            fusion.choose_bilinear_weight(ranker, self.truth, int(np.clip(100 * (end - began), 256, 4000)))
+        if parts.reranker:
+            examples = fusion.gather_examples(ranker, fusion.MOST_QUERIES, lambda: used() < 0.5)
+            gathered = min(used(), 0.6)
+            cpu = Hardware.choose("cpu", self.config.precision)
+            figures = fusion.fit_reranker(parts.reranker, examples, cpu, lambda: (used() - gathered) / (0.82 - gathered))
+            run.record("fusion", **figures)
+            del examples
+        held_out = len(graph.valid) + len(graph.test)
+        parts.calibrator.missing_share.fill_(held_out / len(graph.train))
+        sample = sample_candidates(ranker, graph.valid, _CALIBRATION_FACTS, self.config.seed, True, lambda: used() < 0.9)
+        fit_calibrator(parts.calibrator, sample, len(graph.valid) / held_out)

@@ -1,0 +1,95 @@
+"""Settings that follow from the graph and the machine, never from a data set's name."""
+
+import dataclasses
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from pdkgc.config import Config
+from pdkgc.graph import Graph
+from pdkgc.hardware import Hardware
+from pdkgc.text.language_model import LanguageModelInfo, locate
+
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+STRONG_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_STRONG_SHAPE = (768, 12)
+_DENSE = 5  # training facts for each entity
+_LARGE = 200_000  # entities
+_ENCODING_SHARE = 0.36  # of the time
+_SAMPLE = 2000
+
+
+def is_dense(graph: Graph) -> bool:
+    return len(graph.train) >= _DENSE * np.count_nonzero(np.bincount(graph.train[:, ::2].ravel()))
+
+
+def usual_time(graph: Graph) -> float:
+    """Two minutes for 1,600 facts, a quarter of an hour for 90,000, and an hour at most."""
+    return float(np.clip(round(3 * math.sqrt(len(graph.train))), 60, 3600))
+
+
+def _sample(texts: list[str]) -> list[str]:
+    return texts[:: max(1, len(texts) // _SAMPLE)]
+
+
+def _has_words(graph: Graph) -> bool:
+    """Whether the text tells entities apart: ids like Q42 or gene_17 do not."""
+    texts = _sample(graph.entities.texts())
+    wordings = {" ".join(re.findall(r"\b[^\W\d_]{2,}\b", text[:200])) for text in texts}
+    return len(wordings) > max(1, len(texts) / 20)
+
+
+def _encoding_seconds(graph: Graph, config: Config, hardware: Hardware, width: int, depth: int) -> float:
+    tokens = np.mean([min(len(text) / 4.5 + 2, config.text_tokens) for text in _sample(graph.entities.texts())])
+    return float(len(graph.entities) * tokens * 24 * width**2 * depth / hardware.flops)
+
+
+def _choose_encoder(graph: Graph, config: Config, hardware: Hardware, seconds: float) -> str:
+    if not (_has_words(graph) or config.prompts or config.lar or config.start in ("text", "both")):
+        return "none"
+    if graph.language() != "en":
+        return MULTILINGUAL_ENCODER
+    affordable = _encoding_seconds(graph, config, hardware, *_STRONG_SHAPE) < _ENCODING_SHARE * seconds
+    # A short run should not start with the larger download.
+    return STRONG_ENCODER if affordable and seconds >= 180 and not config.prompts else SMALL_ENCODER
+
+
+def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, LanguageModelInfo | None]:
+    """`config` with every open setting filled in, and its language model pinned."""
+    seconds = config.time or usual_time(graph)
+    name = config.lm or _choose_encoder(graph, config, hardware, seconds)
+    lm = None if name == "none" else locate(name)
+    count, dense = len(graph.entities), is_dense(graph)
+    large = count > _LARGE
+    described = lm is not None and np.mean([bool(text) for text in _sample(graph.entities.descriptions)]) > 0.5
+    free_vectors = dense or not described
+    sized: dict[str, Any] = {
+        "time": 0.0 if config.epochs else seconds,
+        "batch": int(np.clip(len(graph.train) // 20, 16, 512)),
+        "start": "learned" if not lm else "both" if free_vectors else "text",
+        "dim": 64 if large else 200,
+        "hidden": 512 if large else 1024,
+        "neighbours": 8 if dense or large else 16,
+        "bilinear_rank": int(np.clip(2e7 // count, 32, 500)) if free_vectors else 0,
+        "text_width": min(128 if large else 384, 2 * lm.width) if lm else 0,
+        "text_layers": -1,
+    }
+    if lm:
+        affordable = _ENCODING_SHARE * seconds / _encoding_seconds(graph, config, hardware, lm.width, lm.depth)
+        if affordable < 1 and (config.time or not config.epochs):
+            sized["text_layers"] = int(affordable * lm.depth)
+    sized = {key: value for key, value in sized.items() if getattr(config, key) is None}
+    if not lm:
+        sized |= {"text_width": 0} | ({"textual": "none"} if config.textual == "cosine" else {})
+    return dataclasses.replace(config, **sized, lm=lm.name if lm else "none"), lm
+
+
+def most_steps(config: Config, graph: Graph, stage: str, steps_per_epoch: int) -> int:
+    """Beyond this a stage gains nothing on validation data, whatever time is left."""
+    if config.epochs:
+        return config.epochs * steps_per_epoch
+    epochs = 30 if stage == "bilinear" else 12 if is_dense(graph) else 30
+    return max(epochs * steps_per_epoch, 600)

@@ -1,0 +1,55 @@
+"""The processes of a run: one, or those that torchrun started."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed, nn
+
+from pdkgc.model.layers import Table
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> "World":
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return cls()
+        if not distributed.is_initialized():
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        return cls(distributed.get_rank(), distributed.get_world_size())
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value, in order of rank."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def agree(self, value: T) -> T:
+        """The first process's value. Decisions by the clock go through here, or processes would part ways."""
+        values = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(values, device=torch.device("cpu"))
+        return values[0]
+
+    def parallel(self, module: nn.Module) -> nn.Module:
+        if self.size == 1:
+            return module
+        if next(module.parameters()).is_cuda:
+            for table in module.modules():
+                if isinstance(table, Table):
+                    table.sparse = False  # NCCL cannot sum sparse gradients
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+
+    def leave(self) -> None:
+        if self.size > 1:
+            distributed.destroy_process_group()
