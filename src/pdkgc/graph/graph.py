@@ -42,7 +42,8 @@ class Graph:
     notes: Notes = field(default_factory=Notes)
 
     def __repr__(self) -> str:
-        return f"Graph({len(self.entities):,} entities, {len(self.relations):,} relations, {len(self.facts):,} facts)"
+        sizes = len(self.entities), len(self.relations), len(self.facts)
+        return "Graph({:,} entities, {:,} relations, {:,} facts)".format(*sizes)
 
     @cached_property
     def facts(self) -> np.ndarray:
@@ -50,7 +51,7 @@ class Graph:
         return distinct(np.concatenate([self.train, self.valid, self.test, self.added]))
 
     def language(self) -> str:
-        """ "en" or "other": by the text's language tag if it has one, else by a sample of the text."""
+        """Either "en" or "other": by the text's language tag if it has one, else by a sample of the text."""
         if self.notes.language_tag:
             return "en" if self.notes.language_tag.split("-")[0] == "en" else "other"
         entities = self.entities

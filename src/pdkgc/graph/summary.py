@@ -36,7 +36,7 @@ def summary(graph: Graph) -> dict[str, Any]:
         "symmetric": [relations.ids[r] for r, s in sorted(mirrors.items()) if r == s],
         "inverse": [[relations.ids[r], relations.ids[s]] for r, s in sorted(mirrors.items()) if r < s],
         "sample": _sample(graph),
-        "set_aside": dict(notes.set_aside.most_common()),
+        "set_aside": dict(sorted(notes.set_aside.items(), key=lambda item: (-item[1], item[0]))),
         "remarks": notes.remarks,
     }
 

@@ -8,30 +8,37 @@ from urllib.parse import unquote
 IRI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:")
 _PREFIX = re.compile(r"^[a-z]+:(?=[A-Za-z])")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LOWER_CAMEL = re.compile(r"[a-z]{2,}([A-Z][a-z]+)+")
 _WORD = re.compile(r"[^\W\d_]+")
 
-_ENGLISH_WORDS = frozenset("the of and to is that with for by from or which are has at its it".split())
+_ENGLISH_WORD = re.compile("the|of|and|to|is|that|with|for|by|from|or|which|are|has|at|its|it")
 # Common in German, French, Spanish, Italian, Portuguese, Dutch, Polish or the Nordic languages.
-_OTHER_WORDS = frozenset(
-    "der die das und ist ein eine von mit für im zu des den le les et est une un du dans pour qui sur "
-    "el los las es una por con que del il di che della è em uma não com het een voor zijn och är att "
-    "og er til på av się jest na oraz ja".split()
+_OTHER_WORD = re.compile(
+    "der|die|das|und|ist|ein|eine|von|mit|für|im|zu|des|den|le|les|et|est|une|un|du|dans|pour|qui|sur|"
+    "el|los|las|es|una|por|con|que|del|il|di|che|della|è|em|uma|não|het|een|voor|zijn|och|är|att|"
+    "og|er|til|på|av|się|jest|na|oraz|ja"
 )
 
 
 def clean(text: str) -> str:
-    """One spelling for strings that look the same: no outer spaces, composed accents."""
-    return unicodedata.normalize("NFC", text.strip())
+    """One spelling for strings that look the same: no outer spaces, composed accents, one line break."""
+    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def fold(name: str) -> str:
+    """What is left of a name without case, spaces and underscores: `subClassOf` is "sub class of"."""
+    return name.casefold().replace("_", "").replace(" ", "")
 
 
 def name_from_id(identifier: str) -> str:
-    """`has_part` gives "has part", and `https://schema.org/birthPlace` gives "birth Place"."""
-    name = identifier
+    """`has_part` gives "has part", and `https://schema.org/birthPlace` gives "birth place"."""
+    name = _PREFIX.sub("", identifier)
     if IRI.match(name):
         name = unquote(re.split("[/#]", name.rstrip("/#"))[-1])
     if not name.islower():
-        name = _CAMEL_HUMP.sub(" ", name)
-    return " ".join(_PREFIX.sub("", name).replace("_", " ").replace("/", " ").split()) or identifier
+        spaced = _CAMEL_HUMP.sub(" ", name)
+        name = spaced.lower() if _LOWER_CAMEL.fullmatch(name) else spaced
+    return " ".join(name.replace("_", " ").replace("/", " ").split()) or identifier
 
 
 def is_english(texts: Iterable[str]) -> bool:
@@ -43,6 +50,5 @@ def is_english(texts: Iterable[str]) -> bool:
     words = _WORD.findall(" ".join(texts))
     letters = "".join(words)
     not_latin = sum("\u0370" <= letter < "\u1e00" or letter >= "\u1f00" for letter in letters)
-    english = sum(word in _ENGLISH_WORDS for word in words)
-    other = sum(word in _OTHER_WORDS for word in words)
+    english, other = (sum(map(bool, map(kind.fullmatch, words))) for kind in (_ENGLISH_WORD, _OTHER_WORD))
     return not_latin <= len(letters) / 5 and other <= max(english, len(words) / 50)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pdkgc.errors import PdkgcError
-from pdkgc.graph.text import clean, name_from_id
+from pdkgc.graph.text import clean, fold, name_from_id
 
 UNKNOWN, AMBIGUOUS = -1, -2
 TEXT_COLUMNS = ["id", "name", "description", "type"]
@@ -23,13 +23,9 @@ _CHOICES_SHOWN = 8
 _TYPO_CANDIDATES = 50_000
 
 
-def _fold(name: str) -> str:
-    return name.casefold()
-
-
 def _stem(name: str) -> str:
-    """ "Paris, Texas" and "Paris (band)" both give "paris"."""
-    return _QUALIFIER.split(name, maxsplit=1)[0].strip().casefold()
+    """The name before any qualifier: "paris" for "Paris, Texas" and for "Paris (band)"."""
+    return fold(_QUALIFIER.split(name, maxsplit=1)[0])
 
 
 def _index(keys: Iterable[str]) -> dict[str, int]:
@@ -83,7 +79,7 @@ class Vocabulary:
     def search(self, text: str, limit: int = 10) -> list[int]:
         """Matches for a search box: the id, then names that start with the text, then names that hold it."""
         text = clean(text)
-        needle = _fold(text)
+        needle = fold(text)
         hits = (
             (not name.startswith(needle), len(name), position)
             for position, name in enumerate(self._folded_names)
@@ -109,21 +105,20 @@ class Vocabulary:
         return cls(ids, names, descriptions, types, frame["named"].to_numpy(dtype=bool), kind)
 
     def extended(self, ids: Iterable[str], text_table: pd.DataFrame | None = None) -> Vocabulary:
-        """A copy with the new ids of both arguments appended, and text replaced where the table gives some."""
+        """A copy with both arguments' new ids appended, and text replaced where the table gives some."""
         table = pd.DataFrame() if text_table is None else text_table
-        text_ids, *text_columns = (
-            table[column].fillna("").tolist() if column in table else [] for column in TEXT_COLUMNS
-        )
+        given = {column: table[column].fillna("").tolist() for column in TEXT_COLUMNS if column in table}
+        text_ids = given.get("id", [])
         positions = dict(self._by_id)
         for identifier in chain(ids, text_ids):
             positions.setdefault(identifier, len(positions))
         blanks = [""] * (len(positions) - len(self))
         given_names = [name if named else "" for name, named in zip(self.names, self.named, strict=True)]
         names, descriptions, types = given_names + blanks, self.descriptions + blanks, self.types + blanks
-        for column, values in zip((names, descriptions, types), text_columns, strict=True):
-            for identifier, value in zip(text_ids, values, strict=False):
+        for values, column in zip((names, descriptions, types), TEXT_COLUMNS[1:], strict=True):
+            for identifier, value in zip(text_ids, given.get(column, []), strict=False):
                 if value:
-                    column[positions[identifier]] = value
+                    values[positions[identifier]] = value
         named = np.array([bool(name) for name in names], dtype=bool)
         shown = [
             name or old_name or name_from_id(identifier)
@@ -142,7 +137,7 @@ class Vocabulary:
 
     @cached_property
     def _folded_names(self) -> list[str]:
-        return list(map(_fold, self.names))
+        return list(map(fold, self.names))
 
     @cached_property
     def _by_folded_name(self) -> dict[str, int]:
@@ -153,27 +148,27 @@ class Vocabulary:
         return _index(map(_stem, self.names))
 
     def _resolve(self, key: str) -> int:
-        if not key:
-            return UNKNOWN
         if key in self._by_id:
             return self._by_id[key]
         if key in self._by_name:
             return self._by_name[key]
-        if _fold(key) in self._by_folded_name:
-            return self._by_folded_name[_fold(key)]
-        return self._by_stem.get(_fold(key), UNKNOWN)
+        if not fold(key):
+            return UNKNOWN
+        if fold(key) in self._by_folded_name:
+            return self._by_folded_name[fold(key)]
+        return self._by_stem.get(fold(key), UNKNOWN)
 
     def _choices(self, key: str) -> list[int]:
         if key in self._by_name:
             return [position for position, name in enumerate(self.names) if name == key]
-        spelling = _fold if _fold(key) in self._by_folded_name else _stem
-        return [position for position, name in enumerate(self.names) if spelling(name) == _fold(key)]
+        spelling = fold if fold(key) in self._by_folded_name else _stem
+        return [position for position, name in enumerate(self.names) if spelling(name) == fold(key)]
 
     def _near(self, key: str) -> list[int]:
-        typed = _fold(key)
+        typed = fold(key)
         spellings = {
             spelling: position
-            for position, pair in enumerate(zip(map(_fold, self.ids), map(_stem, self.names), strict=True))
+            for position, pair in enumerate(zip(map(fold, self.ids), map(_stem, self.names), strict=True))
             for spelling in pair
             # difflib is slow, and a typo seldom changes both ends of a word.
             if spelling[:1] == typed[:1] or spelling[-1:] == typed[-1:]

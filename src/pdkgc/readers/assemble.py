@@ -1,9 +1,11 @@
 """From tables of strings to a Graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Notes, Vocabulary
@@ -11,43 +13,49 @@ from pdkgc.graph.facts import distinct, no_facts
 from pdkgc.graph.split import split
 from pdkgc.readers.edges import ROLES, Edges
 from pdkgc.readers.headers import find_column, plain
-from pdkgc.readers.table import cleaned, encode, string_array
-from pdkgc.readers.texts import text_frame
+from pdkgc.readers.table import cleaned, encode
+from pdkgc.readers.texts import Texts, text_frame
 
 UNSPLIT = "all"
 
 
 @dataclass
 class Contents:
-    """What a source holds. Of two text tables the later wins."""
+    """What a source holds. Where two tables have text for an id, the later one wins."""
 
     edges: dict[str, Edges]  # by UNSPLIT, or by "train", "valid" and "test"
-    entity_texts: list[pd.DataFrame] = field(default_factory=list)
-    relation_texts: list[pd.DataFrame] = field(default_factory=list)
+    entity_texts: list[Texts] = field(default_factory=list)
+    relation_texts: list[Texts] = field(default_factory=list)
+    text_makes_entities: bool = True
+
+    @classmethod
+    def from_triples(
+        cls, triples: Sequence[tuple[str, str, str]], origin: str, entities: Texts, relations: Texts
+    ) -> "Contents":
+        return cls({UNSPLIT: Edges.from_triples(triples, origin)}, [entities], [relations])
 
 
-def assemble(contents: Contents, notes: Notes, seed: int) -> Graph:
+def assemble(contents: Contents, notes: Notes) -> tuple[Vocabulary, Vocabulary, dict[str, np.ndarray]]:
+    """Entities, relations and facts. Ids are sorted, so that neither row order nor the split moves one."""
     parts = list(contents.edges.values())
-    ends, entity_ids = encode([edges.column(role) for role in ("head", "tail") for edges in parts])
-    links, relation_ids = encode([edges.column("relation") for edges in parts])
-    heads, tails = ends.reshape(2, -1)
-    rows = np.stack([heads, links, tails], axis=1)
-    used_entities, used_relations = entity_ids.to_pylist(), relation_ids.to_pylist()
-    # The empty string sorts first.
-    missing = (rows == 0) & [ids[:1] == [""] for ids in (used_entities, used_relations, used_entities)]
-
-    entity_texts = [*_inline_names(parts, "head", "tail"), *contents.entity_texts]
-    relation_texts = [*_inline_names(parts, "relation"), *contents.relation_texts]
-    entities, entity_index = _vocabulary("entity", used_entities, entity_texts, notes)
-    relations, relation_index = _vocabulary("relation", used_relations, relation_texts, notes)
-    for position, index in enumerate((entity_index, relation_index, entity_index)):
-        rows[:, position] = index[rows[:, position]]
-
-    splits, start = {}, 0
-    for name, edges in contents.edges.items():
-        own = slice(start, start := start + len(edges.table.lines))
-        splits[name] = rows[own][_filled_rows(edges, missing[own])]
-    return split_graph(entities, relations, splits, notes, seed)
+    ends, entity_ids = encode(edges.column(role) for role in ("head", "tail") for edges in parts)
+    links, relation_ids = encode(edges.column("relation") for edges in parts)
+    entity_texts = _inline_names(parts, "head", "tail") + contents.entity_texts
+    relation_texts = _inline_names(parts, "relation") + contents.relation_texts
+    entities, entity_index = _vocabulary(
+        "entity", entity_ids, entity_texts, contents.text_makes_entities, notes
+    )
+    relations, relation_index = _vocabulary("relation", relation_ids, relation_texts, False, notes)
+    heads, tails = entity_index[ends].reshape(2, -1)
+    rows = np.stack([heads, relation_index[links], tails], axis=1)
+    by_part = np.split(rows, np.cumsum([len(edges.table.lines) for edges in parts]))
+    splits = {
+        name: _complete(own, edges)
+        for (name, edges), own in zip(contents.edges.items(), by_part, strict=False)
+    }
+    if broken := [identifier for identifier in entities.ids if "\n" in identifier]:
+        notes.remarks.append(f"ids such as {broken[0]!r:.80} hold a line break: is there a stray quote?")
+    return entities, relations, splits
 
 
 def split_graph(
@@ -60,7 +68,8 @@ def split_graph(
     notes.leave_out("repeats of a fact", sum(map(len, splits.values())) - sum(map(len, unique.values())))
     train, valid, test = (unique.get(name, no_facts()) for name in ("train", "valid", "test"))
     if not len(unique.get(UNSPLIT, train)):
-        raise PdkgcError(f"{notes.source} has no facts to train on")
+        reasons = "".join(f"; set aside: {count:,} {what}" for what, count in notes.set_aside.most_common(1))
+        raise PdkgcError(f"{notes.source} has no facts{reasons}")
     if UNSPLIT in unique:
         train, valid, test = split(unique[UNSPLIT], len(relations), seed)
         notes.split = f"automatic, seed {seed}"
@@ -70,44 +79,46 @@ def split_graph(
     return Graph(entities, relations, train, valid, test, notes=notes)
 
 
-def with_texts(vocabulary: Vocabulary, tables: list[pd.DataFrame], notes: Notes) -> Vocabulary:
+def with_texts(vocabulary: Vocabulary, tables: list[Texts], notes: Notes) -> Vocabulary:
     """The vocabulary with the tables' text, and any entities that only they have appended."""
-    tables = [_fitted(table, vocabulary.ids, vocabulary.kind, notes) for table in tables]
-    return vocabulary.extended([], pd.concat(tables)) if tables else vocabulary
+    used = pd.Series(vocabulary.ids, dtype=str)
+    return vocabulary.extended([], _merged(tables, used, vocabulary.kind, vocabulary.kind == "entity", notes))
 
 
 def _vocabulary(
-    kind: str, used: list[str], tables: list[pd.DataFrame], notes: Notes
+    kind: str, ids: pa.Array, tables: list[Texts], keep_unused: bool, notes: Notes
 ) -> tuple[Vocabulary, np.ndarray]:
-    """Sorted ids, so that neither row order nor the split moves one; and where each used id went."""
-    texts = pd.concat([_fitted(table, used, kind, notes) for table in tables]) if tables else None
-    text_ids = string_array([] if texts is None else texts["id"])
-    codes, ids = (
-        encode([string_array(used), text_ids]) if tables else (np.arange(len(used)), string_array(used))
-    )
-    blank = used[:1] == [""]
-    return Vocabulary(kind=kind).extended(ids[int(blank) :].to_pylist(), texts), codes[: len(used)] - blank
+    """The vocabulary, and the place in it of each of the facts' sorted ids: -1 for an empty cell."""
+    cells = ids.to_pandas().astype(str)
+    used = cells[cells != ""]
+    texts = _merged(tables, used, kind, keep_unused, notes)
+    everything = pd.Index(pd.concat([used, texts["id"]]).drop_duplicates().sort_values())
+    vocabulary = Vocabulary(kind=kind).extended(everything.tolist(), texts)
+    return vocabulary, everything.get_indexer(cells).astype(np.int32)
 
 
-def _fitted(texts: pd.DataFrame, used: list[str], kind: str, notes: Notes) -> pd.DataFrame:
-    """Check that a user's text table is about this graph. Text without facts makes an entity, not a relation."""
-    is_used = texts["id"].isin(used)
-    origin = texts.attrs.get("origin")
-    if origin and len(texts) and used and not is_used.any():
-        raise PdkgcError(
-            f"{origin}: none of its ids, such as {texts['id'].iloc[0]!r}, is among the facts' {kind} ids, "
-            f"such as {used[-1]!r}; name the matching column 'id'"
-        )
-    if origin and not texts.attrs["has_header"] and len(texts) > 1 and not is_used[0] and is_used[1:].all():
-        notes.remarks.append(f"the first row of {origin} was taken for a header: its id alone is in no fact")
-        return texts[1:]
-    if kind == "relation":
-        notes.leave_out("relations with text but no facts", (~is_used).sum() if origin else 0)
-        return texts[is_used]
-    return texts
+def _merged(tables: list[Texts], used: pd.Series, kind: str, keep_unused: bool, notes: Notes) -> pd.DataFrame:
+    """One table of text, after checking that each of the user's is about this graph."""
+    frames = [text_frame({})]
+    for texts in tables:
+        frame, is_used = texts.frame, pd.Index(used).get_indexer(texts.frame["id"]) >= 0
+        if texts.origin and len(frame) and len(used) and not is_used.any():
+            raise PdkgcError(
+                f"{texts.origin}: none of its ids, such as {frame['id'].iloc[0]!r:.60}, is among the facts' "
+                f"{kind} ids, such as {used.iloc[0]!r:.60}; name the matching column 'id'"
+            )
+        if not texts.has_header and len(frame) > 1 and not is_used[0] and is_used[1:].mean() > 0.9:
+            notes.remarks.append(
+                f"the first row of {texts.origin} was taken for a header: no fact has its id"
+            )
+            frame, is_used = frame[1:], is_used[1:]
+        if texts.origin and not keep_unused:
+            notes.leave_out(f"{kind} texts whose id is in no fact", (~is_used).sum())
+        frames.append(frame if keep_unused else frame[is_used])
+    return pd.concat(frames)
 
 
-def _inline_names(parts: list[Edges], *roles: str) -> list[pd.DataFrame]:
+def _inline_names(parts: list[Edges], *roles: str) -> list[Texts]:
     """Names in columns beside the ids, as in the files that `discover` writes."""
     tables = []
     for edges in parts:
@@ -119,12 +130,14 @@ def _inline_names(parts: list[Edges], *roles: str) -> list[pd.DataFrame]:
                 names = text_frame(
                     {"id": cleaned(edges.column(role)), "name": cleaned(edges.table.column(position))}
                 )
-                tables.append(names[names["id"] != ""].drop_duplicates().sort_values("name"))
-    return tables
+                tables.append(names[names["id"] != ""].drop_duplicates())
+    return [Texts(pd.concat(tables).sort_values("name"))] if tables else []
 
 
-def _filled_rows(edges: Edges, missing: np.ndarray) -> np.ndarray:
+def _complete(rows: np.ndarray, edges: Edges) -> np.ndarray:
+    """The rows less the empty ones. A row with only part of a fact is an error."""
+    missing = rows < 0
     empty = missing[:, [ROLES.index(role) for role in edges.roles]].all(axis=1)
     for row in np.flatnonzero(missing.any(axis=1) & ~empty)[:1]:
         raise PdkgcError(f"{edges.table.place(row)}: the fact has no {ROLES[missing[row].argmax()]}")
-    return ~empty
+    return rows[~empty]

@@ -1,12 +1,15 @@
-"""Rows from TSV, CSV and SIF text."""
+"""Rows from TSV, CSV and SIF text.
 
-import csv
+Quotes count only where they enclose a whole cell, so `"Weird Al" Yankovic` keeps its own, which the
+csv module, pandas and Arrow each drop or refuse. Separators inside such cells are hidden, and Arrow then
+splits a block of lines at a time.
+"""
+
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,106 +17,111 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdkgc.errors import PdkgcError
-from pdkgc.readers.files import MAX_LINE, suffix_of, text_blocks, text_lines
-from pdkgc.readers.table import ROW, TEXT, Rows
+from pdkgc.readers.files import MAX_LINE, suffix_of, text_blocks
+from pdkgc.readers.table import TEXT, Rows
 
 SPACES = " "
 _SEPARATORS = "\t,;|"
-_QUOTED = r'"(?:[^"]|"")*"'
 _SAMPLE_LINES = 200
-_BATCH_ROWS = 100_000
+# Text with a NUL is refused, so these cannot clash with a user's.
+_HIDDEN_SEPARATOR, _HIDDEN_BREAK, _STILL_OPEN = "\0s", "\0n", "\0o"
 
 
 def read_delimited(path: Path, encoding: str, separator: str | None = None) -> Rows:
-    separator = separator or _find_separator(path, encoding)
-    rows = Rows.gather(str(path), _split_lines(path, encoding, separator))
-    if pc.any(pc.starts_with(rows.cells, '"')).as_py():
-        rows = _honour_quotes(rows, path, encoding, separator)
-    if pc.any(pc.starts_with(rows.cells, "'")).as_py():
-        # Undo the apostrophe with which writers keep a spreadsheet from running a cell as a formula.
-        rows = replace(rows, cells=pc.replace_substring_regex(rows.cells, "^'('*[=+@-])", r"\1"))
-    return rows
+    blocks = text_blocks(path, encoding)
+    first = next(blocks, "")
+    separator, usual_count = (separator, 0) if separator else _find_separator(first[: 1 << 20], path)
+    hidden = _hide_quoted(chain([first], blocks), separator, usual_count)
+    return Rows.gather(str(path), _split(hidden, separator))
 
 
-def _find_separator(path: Path, encoding: str) -> str:
-    """The one that cuts the first lines most evenly. Tabs win: a TSV may well hold "Paris, TX"."""
-    _, block = next(text_blocks(path, encoding), (1, ""))
-    unquoted = re.sub(
-        r'(?m)(?:^|(?<=[\t,;|])) *"[^"]*+(?:""[^"]*+)*+"(?= *(?:$|[\t,;|]))', "x", block[: 1 << 20]
-    )
-    filled = (line.strip(" \n") for line in io.StringIO(unquoted) if line.strip() and line[0] != "#")
-    lines = list(islice(filled, _SAMPLE_LINES))
-    evenness = {}
+def _quoted_cell(separators: str) -> re.Pattern[str]:
+    """A cell in quotes. The group is unset for one that is still open where the text ends."""
+    inside = f"[^{separators}\n]"
+    padding = "" if separators == SPACES else " *+"
+    return re.compile(f'(?<!{inside}){padding}"(?:[^"]++|"")*+(?:("){padding}(?!{inside})|\\Z)')
+
+
+def _find_separator(text: str, path: Path) -> tuple[str, int]:
+    """The one that cuts the first lines most evenly, and its usual count. A TSV may hold "Paris, TX"."""
+    expected = {".csv": ",", ".tsv": "\t"}.get(suffix_of(path))
+    evenness, usual_counts = {}, {}
     for separator in _SEPARATORS:
+        unquoted = _quoted_cell(separator).sub(lambda cell: "x" if cell[1] else cell[0], text)
+        filled = (line for line in io.StringIO(unquoted) if line.strip() and line[0] != "#")
+        lines = list(islice(filled, _SAMPLE_LINES))
         counts = Counter(line.count(separator) for line in lines if separator in line)
-        if counts and (2 * counts.total() >= len(lines) or len(lines) < 8):
-            count, agreeing = counts.most_common(1)[0]
-            evenness[separator] = (
-                separator == "\t" and 2 * counts.total() >= len(lines),
-                agreeing,
-                count == 2,
-            )
+        is_common = 2 * counts.total() > len(lines)
+        if is_common or (counts and (len(lines) < 10 or separator == expected)):
+            usual_counts[separator], agreeing = counts.most_common(1)[0]
+            tabbed = separator == "\t" and (counts.total() == len(lines) if expected == "," else is_common)
+            evenness[separator] = (tabbed, agreeing / len(lines), usual_counts[separator] == 2)
     if not evenness:
-        return {".csv": ",", ".tsv": "\t"}.get(suffix_of(path), SPACES)
+        return expected or SPACES, 2
     best = [separator for separator, score in evenness.items() if score == max(evenness.values())]
     if len(best) > 1:
-        raise PdkgcError(f"{path}: the separator could be {best[0]!r} or {best[1]!r}; add a header row")
-    return best[0]
+        raise PdkgcError(
+            f"{path}, line 1: the separator could be {best[0]!r} or {best[1]!r}; add a header row"
+        )
+    return best[0], usual_counts[best[0]]
 
 
-def _split_lines(path: Path, encoding: str, separator: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
-    for first_line, block in text_blocks(path, encoding):
+def _hide_quoted(blocks: Iterator[str], separator: str, usual_count: int) -> Iterator[str]:
+    def hide(cell: re.Match[str]) -> str:
+        if not cell[1]:
+            return _STILL_OPEN + cell[0]
+        hidden = cell[0].replace(separator, _HIDDEN_SEPARATOR).replace("\n", _HIDDEN_BREAK)
+        if hidden != cell[0] and separator == "\t" and _spans_full_rows(cell, usual_count):
+            return cell[0]
+        return hidden
+
+    pattern, carried = _quoted_cell(separator), ""
+    for block in blocks:
+        text, carried = carried + block, ""
+        if '"' in text:
+            text, _, unclosed = pattern.sub(hide, text).partition(_STILL_OPEN)
+            # A cell may go on in the next block. Past the limit, its quote was a stray.
+            cut = text.rfind("\n") + 1 if 0 < len(unclosed) <= MAX_LINE else len(text) + len(unclosed)
+            text, carried = (text + unclosed)[:cut], (text + unclosed)[cut:]
+        yield text
+    yield carried
+
+
+def _spans_full_rows(cell: re.Match[str], tabs: int) -> bool:
+    """Most TSV is written without quoting: two quotes on lines that are whole rows are both strays."""
+    text = cell.string
+    end = text.find("\n", cell.end())
+    lines = text[text.rfind("\n", 0, cell.start()) + 1 : end if end >= 0 else None].split("\n")
+    return all(line.count("\t") == tabs for line in lines)
+
+
+def _split(blocks: Iterator[str], separator: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    first_line = 1
+    for block in blocks:
         lines = pc.split_pattern(pa.array([block], TEXT), "\n").flatten()
+        spans = (
+            1 + pc.count_substring(lines, _HIDDEN_BREAK).to_numpy()
+            if "\0" in block
+            else np.ones(len(lines), int)
+        )
+        numbers = first_line + np.cumsum(spans) - spans
+        first_line += int(spans.sum()) - 1
         if separator == SPACES:
             rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
         else:
             rows = pc.split_pattern(lines, separator)
-        yield rows, np.arange(first_line, first_line + len(rows))
+        if '"' in block or "'" in block:
+            rows = pa.ListArray.from_arrays(rows.offsets, _unquote(rows.flatten(), separator))
+        yield rows, numbers
 
 
-def _honour_quotes(rows: Rows, path: Path, encoding: str, separator: str) -> Rows:
-    """Quotes count only where they enclose a whole cell, so `"Weird Al" Yankovic` keeps its own.
-
-    A quote left open within its cell either hides a separator or a line break, or is a stray. In a TSV
-    it is a stray unless the file is well-formed CSV that no line-by-line reading would have fitted.
-    """
-    left_open = pc.any(pc.match_substring_regex(rows.cells, r'^"(?:[^"]|"")*$')).as_py()
-    if left_open and separator != "\t":
-        return Rows.gather(rows.origin, _parse_csv(path, encoding, separator))
-    if left_open:
-        try:
-            parsed = Rows.gather(rows.origin, _parse_csv(path, encoding, separator))
-        except PdkgcError:
-            parsed = None
-        if parsed is not None and not _swallowed_rows(parsed, rows):
-            return parsed
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(rows.cells, 1, -1), '""', '"')
-    cells = pc.if_else(pc.match_substring_regex(rows.cells, f"^{_QUOTED}$"), inner, rows.cells)
-    bounds = np.append(rows.starts, len(cells))
-    return Rows.gather(rows.origin, [(pa.LargeListArray.from_arrays(bounds, cells), rows.lines)])
-
-
-def _swallowed_rows(parsed: Rows, by_line: Rows) -> bool:
-    """Whether every line that quoting would join to another is a full row in its own right."""
-    joined = np.flatnonzero(~np.isin(by_line.lines, parsed.lines))
-    widths = by_line.widths[np.concatenate([joined - 1, joined])]
-    return len(joined) > 0 and bool((widths == np.median(parsed.widths)).all())
-
-
-def _parse_csv(path: Path, encoding: str, separator: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    reader = csv.reader(text_lines(path, encoding), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, numbers, line = [], [], 1
-    try:
-        for row in reader:
-            rows.append(row)
-            numbers.append(line)
-            line = reader.line_num + 1
-            if len(rows) == _BATCH_ROWS:
-                yield pa.array(rows, ROW), np.array(numbers)
-                rows, numbers = [], []
-    except csv.Error:
-        raise PdkgcError(
-            f'{path}, line {line}: a quote is not closed at the end of its cell; write a quote in a cell as ""'
-        ) from None
-    yield pa.array(rows, ROW), np.array(numbers, dtype=np.int64)
+def _unquote(cells: pa.Array, separator: str) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    inner = pc.replace_substring(
+        pc.replace_substring(inner, _HIDDEN_SEPARATOR, separator), _HIDDEN_BREAK, "\n"
+    )
+    cells = pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)
+    # An apostrophe before = + - or @ only keeps a spreadsheet from running the cell as a formula.
+    guarded = pc.match_substring_regex(cells, "^'+[=+@-]")
+    return pc.if_else(guarded, pc.utf8_slice_codeunits(cells, 1), cells)

@@ -36,10 +36,9 @@ _FAMILIES = [
     ("h", "r", "t"),
     ("s", "p", "o"),
 ]
-RELATION_NAMES = (
-    "predicate relation relationship rel relationid predicateid relationtype relationshiptype reltype "
-    "edgetype interaction metaedge property type label edge"
-).split()
+_SURE_RELATION_NAMES = ["predicate", "relation", "relationship", "rel", "relationid", "predicateid"]
+_RELATION_TYPE_NAMES = ["relationtype", "relationshiptype", "reltype", "edgetype", "interaction", "metaedge"]
+RELATION_NAMES = [*_SURE_RELATION_NAMES, *_RELATION_TYPE_NAMES, "property", "type", "label", "edge"]
 _NOT_RELATIONS = {"id", "key", "weight", "score", "probability", "confidence", "count", "value", "distance"}
 _HEADER_SAMPLE = 10_000
 _HINT = "set --columns HEAD,RELATION,TAIL, by name or by number from 1"
@@ -75,8 +74,8 @@ def read_edges(
     rows_to_guess: int = 2,
     known_header: list[str] | None = None,
 ) -> Edges:
-    """A header with unusual names is told from a fact by `known_header`, else by `rows_to_guess` other rows."""
-    wanted = _parse_columns(columns)
+    """An unusual header is told from a fact by `known_header`, else by at least `rows_to_guess` rows."""
+    wanted = parse_columns(columns)
     data = read_tabular(source, encoding, notes)
     if isinstance(data, Rows):
         data = under_header(data, lambda row: row == known_header or _is_header(row, wanted), notes)
@@ -90,6 +89,7 @@ def read_edges(
     if "relation" not in edges.roles:
         notes.remarks.append(f"{data.origin} has no relation column, so every fact is {UNNAMED_RELATION!r}")
     _check_id_spaces(edges)
+    _check_single_values(edges)
     return edges
 
 
@@ -106,7 +106,7 @@ def named_ends(header: Sequence[str]) -> dict[str, int]:
     return {}
 
 
-def _parse_columns(columns: Columns) -> list[str]:
+def parse_columns(columns: Columns) -> list[str]:
     wanted = [
         str(name).strip() for name in (columns.split(",") if isinstance(columns, str) else columns or ())
     ]
@@ -118,7 +118,8 @@ def _parse_columns(columns: Columns) -> list[str]:
 def _is_header(row: list[str], wanted: list[str]) -> bool:
     names = [name.casefold() for name in wanted if not name.isdecimal()]
     if names:
-        return set(names) <= {cell.casefold() for cell in row}
+        # Most of them will do, so that a misspelt one is reported against the real header.
+        return 2 * len(set(names) & {cell.casefold() for cell in row}) > len(names)
     roles = named_ends(row)
     # Single letters make a header only as a full set: "s likes o" is a fact.
     return bool(roles) and (len(roles) == 3 or len(plain(row[roles["head"]])) > 1)
@@ -146,7 +147,7 @@ def _roles(table: Table, wanted: list[str]) -> dict[str, int]:
         raise PdkgcError(f"{table.origin} has no facts")
     if len(positions) != 3:
         raise PdkgcError(f"{table.place(0)}: {len(positions)} columns, not 3, and no usual names; {_HINT}")
-    if header and find_column(header, RELATION_NAMES[:9]) not in (None, positions[1]):
+    if header and find_column(header, _SURE_RELATION_NAMES) not in (None, positions[1]):
         raise PdkgcError(f"{table.origin}: the relation is not the middle one of {header!r:.200}; {_HINT}")
     return dict(zip(ROLES, positions, strict=True))
 
@@ -217,6 +218,17 @@ def _spread_sif(rows: Rows, notes: Notes) -> Edges:
     columns = [spread.column(0), spread.column(1), spread.cells.take(spread.starts + 2 + nth)]
     table = Table(rows.origin, None, 3, columns.__getitem__, spread.lines)
     return Edges(table, _roles(table, []))
+
+
+def _check_single_values(edges: Edges) -> None:
+    frame = edges.table.frame
+    for role, position in edges.roles.items():
+        if frame is not None and frame.dtypes.iloc[position] == np.dtype(object):
+            nested = frame.iloc[:, position].map(type).isin([list, dict, np.ndarray])
+            for row in np.flatnonzero(nested)[:1]:
+                raise PdkgcError(
+                    f"{edges.table.place(row)}: the {role} holds a list or an object, not one id"
+                )
 
 
 def _check_id_spaces(edges: Edges) -> None:

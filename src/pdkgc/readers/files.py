@@ -11,8 +11,8 @@ from typing import Any
 
 from pdkgc.errors import PdkgcError
 
-MAX_LINE = 16 << 20  # characters
-MAX_NESTING = 200
+MAX_LINE, MAX_DOCUMENT_LINE = 16 << 20, 1 << 30  # characters
+MAX_NESTING = 100
 MAX_EXPANSION, FREE_EXPANSION = 200, 32 << 20  # times the packed size, plus bytes
 _BLOCK = 4 << 20
 
@@ -66,8 +66,8 @@ def read_bytes(path: Path) -> bytes:
         return stream.read()
 
 
-def text_blocks(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    """The file's text in blocks of whole lines, each with the number of its first line."""
+def text_blocks(path: Path, encoding: str, max_line: int = MAX_LINE) -> Iterator[str]:
+    """The file's text in blocks of whole lines."""
     line = 1
     with open_bytes(path) as stream:
         try:
@@ -75,9 +75,9 @@ def text_blocks(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
             # Undecodable bytes pass as surrogates, so that the message can give their line.
             text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
             while block := text.read(_BLOCK):
-                block += text.readline(MAX_LINE + 1)
-                _check_text(block, path, line, encoding)
-                yield line, block
+                block += text.readline(max_line + 1)
+                _check_text(block, path, line, encoding, max_line)
+                yield block
                 line += block.count("\n")
         except LookupError:
             raise PdkgcError(f"--encoding {encoding!r} is not a known text encoding") from None
@@ -86,17 +86,22 @@ def text_blocks(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
 
 
 def text_lines(path: Path, encoding: str) -> Iterator[str]:
-    for _, block in text_blocks(path, encoding):
+    for block in text_blocks(path, encoding):
         yield from io.StringIO(block)
 
 
-def _check_text(block: str, path: Path, first_line: int, encoding: str) -> None:
+def read_text(path: Path, encoding: str) -> str:
+    """A whole document, which may well be one line."""
+    return "".join(text_blocks(path, encoding, MAX_DOCUMENT_LINE))
+
+
+def _check_text(block: str, path: Path, first_line: int, encoding: str, max_line: int) -> None:
     def place(position: int) -> str:
         return f"{path}, line " + str(first_line + block.count("\n", 0, position))
 
     last_line = block.rfind("\n", 0, -1) + 1
-    if len(block) - last_line > MAX_LINE:
-        raise PdkgcError(f"{place(last_line)}: longer than the limit of {MAX_LINE:,} characters")
+    if len(block) - last_line > max_line:
+        raise PdkgcError(f"{place(last_line)}: longer than the limit of {max_line:,} characters")
     bad = block.find("\0")
     try:
         block.encode()

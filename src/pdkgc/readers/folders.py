@@ -15,7 +15,7 @@ from pdkgc.readers.edges import Columns, Edges, read_edges
 from pdkgc.readers.files import stem_of, suffix_of, text_lines
 from pdkgc.readers.formats import TABLE_SUFFIXES
 from pdkgc.readers.table import Rows, cleaned
-from pdkgc.readers.texts import read_text_table, text_frame
+from pdkgc.readers.texts import Texts, read_text_table, text_frame
 
 _SPLITS = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test|testing"}
 _EDGES = "edges?|triples|facts|links|relationships|rels"
@@ -73,14 +73,17 @@ def read_folder(path: Path, columns: Columns, encoding: str, notes: Notes, seed:
 
 def _read_tables(folder: Folder, columns: Columns) -> Contents:
     files = {name: file for name, pattern in _SPLITS.items() if (file := folder.take(pattern))}
-    entity_texts = [folder.pairs("entity2text", "name"), folder.pairs("entity2textlong", "description")]
-    relation_texts = [folder.pairs("relation2text", "name")]
+    entity_texts = [
+        Texts(folder.pairs("entity2text", "name")),
+        Texts(folder.pairs("entity2textlong", "description")),
+    ]
+    relation_texts = [Texts(folder.pairs("relation2text", "name"))]
     relations = folder.take(_RELATIONS, anywhere=True)
     entities = folder.take(_NODES, anywhere=True)
     if not files:
         only = folder.unread.pop() if len(folder.unread) == 1 else None
-        if edges := only or folder.take(_EDGES, anywhere=True):
-            files = {UNSPLIT: edges}
+        if file := only or folder.take(_EDGES, anywhere=True):
+            files = {UNSPLIT: file}
         elif relations and not folder.unread:
             files, relations = {UNSPLIT: relations}, None
     if not files.keys() & {"train", UNSPLIT}:

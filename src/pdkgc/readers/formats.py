@@ -2,7 +2,10 @@
 
 import io
 import json
+import os
+import re
 import zipfile
+import zlib
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -15,11 +18,12 @@ import pyarrow as pa
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
 from pdkgc.readers.delimited import read_delimited
-from pdkgc.readers.files import check_expansion, read_bytes, suffix_of, text_lines, unreadable
+from pdkgc.readers.files import check_expansion, read_bytes, read_text, suffix_of, text_lines, unreadable
 from pdkgc.readers.table import ROW, Rows, Table, cell_text
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".sif", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
-MAX_PARQUET_ROWS = 200_000_000
+MAX_SHEET_CELLS = 50_000_000
+_BYTES_PER_ROW = 24
 
 
 def optional(module: str, purpose: str) -> ModuleType:
@@ -49,8 +53,12 @@ def read_tabular(source: Any, encoding: str, notes: Notes) -> Rows | Table:
     return read_delimited(path, encoding)
 
 
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
 def as_path(source: Any) -> Path:
-    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+    if not is_path(source):
         raise PdkgcError(f"expected a path or a table, not {type(source).__name__}")
     return Path(source).expanduser()
 
@@ -60,16 +68,24 @@ def _frame_of(records: Any) -> pd.DataFrame:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict if isinstance(records[0], dict) else list | tuple | np.ndarray):
             raise PdkgcError(f"the list, row {number}: expected (head, relation, tail), not {record!r:.60}")
-    return pd.DataFrame(records, dtype=object)
+    return _padded_frame(records)
+
+
+def _padded_frame(records: list[Any]) -> pd.DataFrame:
+    """From objects, or from sequences that need not be equally long."""
+    rows = [record if isinstance(record, dict) else dict(enumerate(record)) for record in records]
+    return pd.DataFrame(rows, dtype=object)
 
 
 def _read_parquet(path: Path) -> Table:
     from pyarrow.parquet import ParquetFile
 
+    data = read_bytes(path)
     try:
-        file = ParquetFile(pa.BufferReader(read_bytes(path)))
-        if file.metadata.num_rows > MAX_PARQUET_ROWS:
-            raise PdkgcError(f"{path}: more than the limit of {MAX_PARQUET_ROWS:,} rows")
+        file = ParquetFile(pa.BufferReader(data))
+        groups = [file.metadata.row_group(number) for number in range(file.metadata.num_row_groups)]
+        unpacked = sum(max(group.total_byte_size, _BYTES_PER_ROW * group.num_rows) for group in groups)
+        check_expansion(path, len(data), unpacked)
         return Table.from_frame(file.read().to_pandas(integer_object_nulls=True), str(path))
     except (pa.ArrowException, OSError) as error:
         raise unreadable(path, "Parquet", error) from None
@@ -81,16 +97,29 @@ def _read_xlsx(path: Path, notes: Notes) -> Rows:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_expansion(path, len(data), sum(member.file_size for member in archive.infolist()))
+            for name in archive.namelist():
+                _check_sheet_size(archive.read(name) if "worksheets/" in name else b"", path)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         sheet = next((sheet for sheet in sheets if sheet.height), None)
-    except (zipfile.BadZipFile, calamine.CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, calamine.CalamineError) as error:
         raise unreadable(path, "xlsx", error) from None
     if sheet is None:
         raise PdkgcError(f"{path} is empty")
     notes.leave_out(f"sheets of {path.name} other than {sheet.name!r}", len(book.sheet_names) - 1)
     rows = pa.array([[cell_text(value) for value in row] for row in sheet.to_python()], ROW)
     return Rows.gather(str(path), [(rows, np.arange(len(rows)) + sheet.start[0] + 1)], "row")
+
+
+def _check_sheet_size(xml: bytes, path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell in a far corner would exhaust memory."""
+    columns = set(re.findall(rb' r="([A-Z]{1,3})\d', xml))
+    width = max(
+        (sum((letter - 64) * 26**at for at, letter in enumerate(name[::-1])) for name in columns), default=0
+    )
+    height = max(map(int, re.findall(rb' r="(\d{1,9})"', xml)), default=0)
+    if width * height > MAX_SHEET_CELLS:
+        raise PdkgcError(f"{path}: {height:,} by {width:,} cells is over the limit of {MAX_SHEET_CELLS:,}")
 
 
 def _parse_json(text: str, place: str) -> Any:
@@ -114,16 +143,14 @@ def _read_json_lines(path: Path, encoding: str) -> Table:
                 raise PdkgcError(f"{path}, line {number}: expected a JSON object on every line")
     if not records:
         raise PdkgcError(f"{path} is empty")
-    return Table.from_frame(pd.DataFrame(list(records.values()), dtype=object), str(path), list(records))
+    return Table.from_frame(_padded_frame(list(records.values())), str(path), list(records))
 
 
 def _read_json(path: Path, encoding: str) -> Table:
     """A list of objects, or an object that maps each id to one."""
-    document = _parse_json("".join(text_lines(path, encoding)), str(path))
+    document = _parse_json(read_text(path, encoding), str(path))
     if isinstance(document, dict) and all(isinstance(value, dict) for value in document.values()):
         document = [{"id": key, **value} for key, value in document.items()]
     if not isinstance(document, list) or not all(isinstance(record, dict) for record in document):
-        raise PdkgcError(
-            f"{path}: expected a list of objects, or ids mapped to objects; name JSON-LD .jsonld"
-        )
+        raise PdkgcError(f"{path}: expected a list of objects, or ids mapped to objects")
     return Table.from_frame(pd.DataFrame(document, dtype=object), str(path))

@@ -1,5 +1,6 @@
 """The public readers: they tell what kind of source they were given, and hand it on."""
 
+import os
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -8,10 +9,16 @@ import pandas as pd
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Notes
-from pdkgc.readers.assemble import UNSPLIT, Contents, assemble, with_texts
+from pdkgc.readers.assemble import UNSPLIT, Contents, assemble, split_graph, with_texts
+from pdkgc.readers.downloads import BENCHMARKS, benchmark_folder
 from pdkgc.readers.edges import ROLES, Columns, read_edges
+from pdkgc.readers.files import suffix_of
 from pdkgc.readers.folders import read_folder
-from pdkgc.readers.formats import as_path
+from pdkgc.readers.formats import as_path, is_path
+from pdkgc.readers.objects import read_object
+from pdkgc.readers.obo import read_obo
+from pdkgc.readers.rdf import read_rdf
+from pdkgc.readers.rdf_syntax import is_rdf
 from pdkgc.readers.table import cleaned
 from pdkgc.readers.texts import read_text_table
 
@@ -33,8 +40,7 @@ def read(
     DataFrames. `columns` gives the head, relation and tail, by name or by number from 1. `language`
     picks among the labels of an RDF file.
     """
-    is_path = isinstance(source, str) or hasattr(source, "__fspath__")
-    notes = Notes(source=str(source) if is_path else f"the {type(source).__name__}")
+    notes = Notes(source=str(source) if is_path(source) else f"the {type(source).__name__}")
     if isinstance(source, Graph):
         if entities is None and relations is None:
             return source
@@ -42,11 +48,10 @@ def read(
     entity_texts, relation_texts = (
         [] if table is None else [read_text_table(table, encoding, notes)] for table in (entities, relations)
     )
-    found = (
-        _read_path(source, columns, encoding, language, notes, seed)
-        if is_path
-        else _read_object(source, columns, notes)
-    )
+    if is_path(source):
+        found = _read_path(source, columns, encoding, language, notes, seed)
+    else:
+        found = source if isinstance(source, Graph) else read_object(source, columns, notes)
     if isinstance(found, Graph):
         return replace(
             found,
@@ -56,7 +61,9 @@ def read(
         )
     found.entity_texts += entity_texts
     found.relation_texts += relation_texts
-    return assemble(found, notes, seed)
+    parts = assemble(found, notes)
+    del found  # the text of ten million rows takes more memory than splitting them
+    return split_graph(*parts, notes, seed)
 
 
 def read_facts(
@@ -67,7 +74,7 @@ def read_facts(
     Repeated and incomplete rows stay, with "" for what is missing.
     """
     # In a short list of facts, a first row that is like no other is nothing unusual.
-    edges = read_edges(source, columns, encoding, Notes(), rows_to_guess=20)
+    edges = _read_file(source, columns, encoding, None, Notes(), rows_to_guess=20).edges[UNSPLIT]
     table = edges.table
     role_at = {position: role for role, position in edges.roles.items()}
     header = table.header or [role_at.get(at, f"column_{at + 1}") for at in range(table.width)]
@@ -80,21 +87,29 @@ def read_facts(
 
 def read_texts(source: Any, *, encoding: str = "utf-8") -> pd.DataFrame:
     """A table of text, as columns id, name, description and type."""
-    return read_text_table(source, encoding, Notes())
+    return read_text_table(source, encoding, Notes()).frame
 
 
 def _read_path(
     source: Any, columns: Columns, encoding: str, language: str | None, notes: Notes, seed: int
 ) -> Contents | Graph:
     path = as_path(source)
+    if not os.access(path, os.F_OK):
+        if (name := str(source).lower()) not in BENCHMARKS:
+            raise PdkgcError(f"{source}: no such file or folder, nor a benchmark ({', '.join(BENCHMARKS)})")
+        found = read_folder(benchmark_folder(name), None, "utf-8", notes, seed)
+        # One file of text may serve several sizes of a benchmark.
+        return found if isinstance(found, Graph) else replace(found, text_makes_entities=False)
     if path.is_dir():
         return read_folder(path, columns, encoding, notes, seed)
-    if not path.exists():
-        raise PdkgcError(f"{path}: no such file or folder")
-    return Contents({UNSPLIT: read_edges(path, columns, encoding, notes)})
+    return _read_file(path, columns, encoding, language, notes)
 
 
-def _read_object(source: Any, columns: Columns, notes: Notes) -> Contents | Graph:
-    if isinstance(source, Graph):
-        return source
-    return Contents({UNSPLIT: read_edges(source, columns, "utf-8", notes)})
+def _read_file(
+    source: Any, columns: Columns, encoding: str, language: str | None, notes: Notes, rows_to_guess: int = 2
+) -> Contents:
+    if is_path(source) and suffix_of(as_path(source)) == ".obo":
+        return read_obo(as_path(source), encoding, notes)
+    if is_path(source) and is_rdf(as_path(source)):
+        return read_rdf(as_path(source), encoding, language, notes)
+    return Contents({UNSPLIT: read_edges(source, columns, encoding, notes, rows_to_guess=rows_to_guess)})

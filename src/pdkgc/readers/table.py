@@ -77,7 +77,8 @@ class Rows:
             offset += len(flat)
         if not sum(map(len, lines)):
             raise PdkgcError(f"{origin} is empty")
-        return cls(origin, pa.concat_arrays(cells), *map(np.concatenate, (starts, widths, lines)), unit)  # type: ignore[call-arg]
+        joined = [np.concatenate(arrays) for arrays in (starts, widths, lines)]
+        return cls(origin, pa.concat_arrays(cells), joined[0], joined[1], joined[2], unit)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -137,12 +138,16 @@ def _strings(values: pd.Series) -> pa.Array:
     return string_array([cell_text(value) for value in values.tolist()])
 
 
-def encode(columns: Sequence[pa.Array]) -> tuple[np.ndarray, pa.Array]:
+def encode(columns: Iterable[pa.Array]) -> tuple[np.ndarray, pa.Array]:
     """Codes for the columns' cells, end to end, and the sorted, cleaned strings that they stand for."""
-    raw = pc.dictionary_encode(pa.chunked_array(columns, TEXT)).combine_chunks()
-    cleaned = string_array([clean(value) for value in raw.dictionary.to_pylist()])
-    values = pc.unique(cleaned).sort()
-    return pc.index_in(cleaned, values).to_numpy()[raw.indices.to_numpy()], values
+    # Cleaning the distinct strings alone is what makes ten million facts quick.
+    coded = [pc.dictionary_encode(column) for column in columns]
+    spellings = pc.unique(pa.chunked_array([column.dictionary for column in coded], TEXT))
+    tidy = string_array([clean(spelling) for spelling in spellings.to_pylist()])
+    values = pc.unique(tidy).sort()
+    value_of = pc.index_in(tidy, values).to_numpy()
+    codes = [value_of[pc.index_in(column.dictionary, spellings).take(column.indices)] for column in coded]
+    return np.concatenate(codes), values
 
 
 def cleaned(column: pa.Array) -> pd.Series:

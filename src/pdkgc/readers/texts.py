@@ -1,33 +1,49 @@
 """Names, descriptions and types from a table."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
+from pdkgc.graph.text import clean
 from pdkgc.graph.vocabulary import TEXT_COLUMNS
 from pdkgc.readers.formats import read_tabular
 from pdkgc.readers.headers import content_columns, find_column, plain, record_columns, under_header
 from pdkgc.readers.table import Rows, Table, cleaned
 
-_USUAL_NAMES = {
-    "id": "id identifier iri uri curie entityid nodeid relationid qid entity node relation predicate "
-    "abbreviation key".split(),
-    "name": "name preflabel label title displayname entityname nodename relationname metaedge term".split(),
-    "description": "description definition desc def comment abstract summary text gloss".split(),
-    "type": "type category kind class entitytype nodetype".split(),
+_ID_NAMES = ["id", "identifier", "iri", "uri", "curie", "entityid", "nodeid", "relationid", "qid"]
+TEXT_NAMES = {
+    "id": [*_ID_NAMES, "entity", "node", "relation", "predicate", "abbreviation", "key"],
+    "name": ["name", "preflabel", "label", "title", "displayname", "entityname", "relationname", "metaedge"],
+    "description": ["description", "definition", "desc", "def", "comment", "abstract", "summary", "text"],
+    "type": ["type", "category", "kind", "class", "entitytype", "nodetype"],
 }
 _LONGEST_NAME = 100
 
 
-def read_text_table(source: Any, encoding: str, notes: Notes) -> pd.DataFrame:
-    """Columns id, name, description and type, one row an id."""
+@dataclass(frozen=True)
+class Texts:
+    """Columns id, name, description and type. Only a user's own table has an origin."""
+
+    frame: pd.DataFrame
+    origin: str = ""
+    has_header: bool = True
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Sequence[str]]) -> "Texts":
+        return cls(pd.DataFrame([list(map(clean, row)) for row in rows], columns=TEXT_COLUMNS, dtype=str))
+
+
+def read_text_table(source: Any, encoding: str, notes: Notes) -> Texts:
     data = read_tabular(source, encoding, notes)
     if isinstance(data, Rows):
         data = under_header(data, _is_header, notes)
-    table = data.table(width=data.widths.max()) if isinstance(data, Rows) else data
+    # Without a header, a cell that hardly any row has is more likely a stray separator than a column.
+    table = data.table(width=int(np.quantile(data.widths, 0.9))) if isinstance(data, Rows) else data
     roles = _roles(table)
     record_columns(table, roles, notes)
     texts = text_frame({role: cleaned(table.column(position)) for role, position in roles.items()})
@@ -37,22 +53,16 @@ def read_text_table(source: Any, encoding: str, notes: Notes) -> pd.DataFrame:
     for row in texts.index[texts["id"] == ""][:1]:
         raise PdkgcError(f"{table.place(row)}: the id is missing")
     notes.leave_out(f"later rows for an id in {table.origin}", texts["id"].duplicated().sum())
-    texts = texts.drop_duplicates("id", ignore_index=True)
-    texts.attrs.update(origin=table.origin, has_header=table.header is not None)
-    return texts
+    return Texts(texts.drop_duplicates("id", ignore_index=True), table.origin, table.header is not None)
 
 
-def text_frame(columns: dict[str, Any] | Iterable[Sequence[str]]) -> pd.DataFrame:
-    """A text table from some of its columns, or from rows that have all four."""
-    frame = (
-        pd.DataFrame(columns) if isinstance(columns, dict) else pd.DataFrame(columns, columns=TEXT_COLUMNS)
-    )
-    return frame.reindex(columns=TEXT_COLUMNS, fill_value="").astype(str)
+def text_frame(columns: dict[str, pd.Series]) -> pd.DataFrame:
+    return pd.DataFrame(columns).reindex(columns=TEXT_COLUMNS, fill_value="").astype(str)
 
 
 def _named_roles(header: Sequence[str]) -> dict[str, int]:
     roles: dict[str, int] = {}
-    for role, names in _USUAL_NAMES.items():
+    for role, names in TEXT_NAMES.items():
         # Neo4j's "name:ID" is both the id and the name.
         cells = [cell.partition(":")[0] if role != "id" and plain(cell) == "id" else cell for cell in header]
         if (position := find_column(cells, names)) is not None:
