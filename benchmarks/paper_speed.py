@@ -80,7 +80,7 @@ def measure(arguments):
         with torch.profiler.profile() as profile:
             tuned_step(0)
         print(profile.key_averages().table(sort_by="self_cpu_time_total", row_limit=25), file=sys.stderr)
-    objective.eval()
+    objective.eval().zero_grad()
     with torch.no_grad():
         if slow:
             batch = median_seconds(oracle_batch, 1)
@@ -93,7 +93,7 @@ def measure(arguments):
             batch = encoding + median_seconds(
                 lambda _: ranks(scorer.scores, next(some), truth, scorer.batches), arguments.steps
             )
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     counts = {name: sum(p.numel() for p in module.parameters()) for name, module in network.named_children()}
     print(json.dumps({"step": step, "batch": batch, "memory": memory, "parameters": counts}))
 

@@ -17,9 +17,10 @@ import torch
 from pdkgc import storage
 from pdkgc.config import Config
 from pdkgc.errors import PdkgcError
+from pdkgc.export import write_vectors
 from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
-from pdkgc.inference import assessment, discovery, prediction, updates
+from pdkgc.inference import assessment, discovery, prediction, showcase, updates
 from pdkgc.inference.discovery import OnProgress
 from pdkgc.inference.explanation import Explainer
 from pdkgc.inference.ranker import Ranker, sources_for
@@ -178,6 +179,11 @@ class Completer:
         return assessment.reliability(self._held_out_ranker(), split)
 
     @_one_at_a_time
+    def examples(self, split: str = "test") -> list[tuple[str, str, str]]:
+        """For one held-out fact of each relation: the query, its answer, and the model's first answers."""
+        return showcase.held_out_examples(self._held_out_ranker(), assessment.held_out(self.graph, split))
+
+    @_one_at_a_time
     def predict(
         self,
         head: str | None = None,
@@ -259,8 +265,6 @@ class Completer:
 
     def export(self, path: str | Path) -> None:
         """Write `vectors` as Parquet, or as `.npy` with the ids in a `.ids.tsv` file beside it."""
-        from pdkgc.export import write_vectors
-
         write_vectors(self.vectors(), Path(path))
 
     def report(self, path: str | Path, split: str | None = None) -> None:

@@ -14,7 +14,7 @@ from pdkgc.errors import PdkgcError
 from pdkgc.presets import PRESETS
 
 EVIDENCE_KINDS = ("paths", "direct", "mentions", "patterns", "likeness", "reverse")
-_PAPER_SYMBOLS = {"K": "components", "n": "prompt_tokens", "d": "dim", "lambda": "independence"}
+_PAPER_SYMBOLS = {"K": "components", "n": "prompt_tokens", "d": "dim", "lambda": "independence", "λ": "independence"}
 
 
 def _setting(default: Any, meaning: str, low: float = 0, high: float = math.inf) -> Any:
@@ -112,7 +112,7 @@ class Config:
     @classmethod
     def of(cls, **settings: Any) -> "Config":
         """The preset named in `settings`, changed by the others. Values may be strings; None is not set."""
-        given = {_known_key(key): value for key, value in settings.items() if value is not None}
+        given = canonical(settings)
         preset = given.get("preset", "default")
         if not isinstance(preset, str) or preset not in PRESETS:
             raise PdkgcError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
@@ -121,12 +121,11 @@ class Config:
     @classmethod
     def restored(cls, settings: Mapping[str, Any]) -> "Config":
         """Exactly these settings, checked, with no preset under them."""
-        known = {_known_key(key): value for key, value in settings.items() if value is not None}
-        return cls(**{key: _checked(key, value) for key, value in known.items()})
+        return cls(**{key: _checked(key, value) for key, value in canonical(settings).items()})
 
     def continued(self, settings: Mapping[str, Any]) -> "Config":
         """For more training of a model that has these settings: the same, with a new budget and any changes."""
-        given = {_known_key(key): value for key, value in settings.items() if value is not None}
+        given = canonical(settings)
         for key in ("preset", "lm", "text_tokens", "text_layers", "text_width"):
             if key in given and not str(getattr(self, key)).endswith(str(given[key])):
                 raise PdkgcError(f"{key} cannot change when training goes on from a saved model")
@@ -136,6 +135,21 @@ class Config:
 
 _TYPES = get_type_hints(Config)
 _FIELDS = {field.name: field for field in dataclasses.fields(Config)}
+
+
+def canonical(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that have a value, under their own names."""
+    return {_known_key(key): value for key, value in settings.items() if value is not None}
+
+
+def describe_settings() -> list[tuple[str, str, str]]:
+    """Each setting's name, default and meaning."""
+    rows = []
+    for name, field in _FIELDS.items():
+        choices = f" ({', '.join(get_args(_TYPES[name]))})" if get_origin(_TYPES[name]) is Literal else ""
+        default = "sized" if field.default is None else str(field.default).lower()
+        rows.append((name, default, field.metadata["meaning"] + choices))
+    return rows
 
 
 def _known_key(key: str) -> str:

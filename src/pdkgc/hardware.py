@@ -1,6 +1,8 @@
 """The device, its precision, and threads for compiled loops."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -35,6 +37,16 @@ def in_parallel(function: Callable[..., Any], count: int, *arguments: Any) -> li
     return [function(first, *arguments), *(other.result() for other in others)]
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """By default glibc maps every large tensor afresh, and the page faults take up to half of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 1 << 30)
+
+
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
@@ -50,6 +62,7 @@ class Hardware:
         if device not in present:
             raise PdkgcError(f"device {device!r} is not available; this machine has {', '.join(present)}")
         if device == "cpu":
+            _reuse_freed_memory()
             # Emulated bf16 is slower than fp32.
             native = torch.cpu._is_avx512_bf16_supported()
         else:

@@ -113,11 +113,15 @@ def save(parts: Parts, folder: Path) -> None:
                 path.unlink()
 
 
-def load(folder: Path, device: str = "auto") -> Parts:
+def check_present(folder: Path) -> None:
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "checkpoint.safetensors").exists()
         reason = "its training has not finished; repeat the train command" if unfinished else f"it has no {MANIFEST}"
         raise PdkgcError(f"no model in {folder}: {reason if folder.is_dir() else 'no such folder'}")
+
+
+def load(folder: Path, device: str = "auto") -> Parts:
+    check_present(folder)
     try:
         return _load(folder, device)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:

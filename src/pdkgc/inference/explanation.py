@@ -1,5 +1,6 @@
 """Why a fact got its probability. Only what entered the score is shown."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from pdkgc.adjacency import Queries, both_ways
 from pdkgc.evidence.features import COLUMNS, PREDICTORS
 from pdkgc.evidence.paths import supporting_paths
+from pdkgc.evidence.rules import DOUBT
 from pdkgc.graph import Graph
 from pdkgc.inference.probability import probabilities
 from pdkgc.inference.ranker import Ranker
@@ -24,6 +26,14 @@ def named(graph: Graph, fact: np.ndarray) -> dict[str, str]:
 
 def sentence(fact: dict[str, str]) -> str:
     return f"{fact['head_name']} → {fact['relation_name']} → {fact['tail_name']}"
+
+
+def path_line(path: dict[str, Any]) -> str:
+    return f"{'; '.join(map(sentence, path['facts']))} (held in {path['hits']} of {path['cases']} cases)"
+
+
+def mention_line(mention: dict[str, str]) -> str:
+    return f"the text of {mention['entity_name']} says: {mention['sentence']}"
 
 
 class Explainer:
@@ -131,13 +141,10 @@ class Explainer:
 
     def line(self) -> str:
         """The strongest piece of evidence, in one line."""
-        paths, patterns = self.paths(), self.patterns()
-        options = [(0.05, "the neural predictors alone")]
-        options += [(0.3, f"the text of {m['entity_name']} says: {m['sentence']}") for m in self.mentions()[:1]]
-        options += [(0.8 * p["hits"] / (p["cases"] + 5), p["text"]) for p in patterns[:1]]
-        for path in paths[:1]:
-            record = f"held in {path['hits']} of {path['cases']} cases"
-            options.append((path["confidence"], f"{'; '.join(map(sentence, path['facts']))} ({record})"))
+        options = [(0.05, "mainly the neural predictors")]
+        options += [(0.3, mention_line(mention)) for mention in self.mentions()[:1]]
+        options += [(0.8 * each["hits"] / (each["cases"] + DOUBT), each["text"]) for each in self.patterns()[:1]]
+        options += [(path["confidence"], path_line(path)) for path in self.paths()[:1]]
         return max(options)[1]
 
     def everything(self) -> dict[str, Any]:
@@ -151,3 +158,23 @@ class Explainer:
             "shares": self.shares(),
             "components": self.components(),
         }
+
+
+def as_lines(found: dict[str, Any]) -> Iterator[str]:
+    """An explanation, for reading."""
+    known = " (a known fact, judged with its own edge hidden)" if found["known"] else ""
+    yield f"{sentence(found['fact'])}: probability {found['probability']:.3f}{known}"
+    sections = {
+        "Paths": [path_line(path) for path in found["paths"]],
+        "Patterns": [pattern["text"] for pattern in found["patterns"]],
+        "Mentions": [mention_line(mention) for mention in found["mentions"]],
+        "Shares of its lead over other candidates": [f"{share:4.0%}  {name}" for name, share in found["shares"].items()],
+        "Components of the head, with the neighbours they attend to most": [
+            f"{component['weight']:4.0%}  "
+            + "; ".join(f"{sentence(each['fact'])} ({each['attention']:.2f})" for each in component["neighbours"])
+            for component in found["components"]
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from ("", title, *(f"  {line}" for line in lines))

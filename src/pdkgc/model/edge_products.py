@@ -54,9 +54,8 @@ def _dot(a: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
     return chunked_dot(a, b, c, rows)
 
 
-def _sum(count: int, weights: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
-    out = b.new_zeros(count, *b.shape[1:])
-    if b.is_cpu:
+def _add(out: Tensor, weights: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
+    if out.is_cpu:
         return _compiled(_sum_kernel, out, weights, b, c, rows)
     return chunked_sum(out, weights, b, c, rows)
 
@@ -73,43 +72,45 @@ def chunked_sum(out: Tensor, weights: Tensor, b: Tensor, c: Tensor, rows: Tensor
     return out
 
 
-def _table_gradient(which: int, weights: Tensor, tables: Sequence[Tensor], rows: Tensor) -> Tensor:
-    order = [(which + shift) % 3 for shift in range(3)]
-    own, b, c = (tables[index] for index in order)
-    return _sum(len(own), weights, b, c, rows.roll(-which, dims=0))
+def _add_gradient(out: Tensor, which: int, weights: Tensor, tables: Sequence[Tensor], rows: Tensor) -> Tensor:
+    """Of the weighted sum of the edges' products, for one of the three tables."""
+    return _add(out, weights, tables[(which + 1) % 3], tables[(which + 2) % 3], rows.roll(-which, dims=0))
 
 
 class _EdgeDot(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b, c, rows)
-        return _dot(a, b, c, rows)
+    def forward(ctx: Any, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(relations, entities, rows)
+        return _dot(entities, relations, entities, rows)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        *tables, rows = ctx.saved_tensors
-        return *(_table_gradient(which, gradient, tables, rows) for which in range(3)), None
+        relations, entities, rows = ctx.saved_tensors
+        of_relations, of_entities = torch.zeros_like(relations), torch.zeros_like(entities)
+        for which, out in enumerate((of_entities, of_relations, of_entities)):
+            _add_gradient(out, which, gradient, (entities, relations, entities), rows)
+        return of_relations, of_entities, None
 
 
 class _EdgeSum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, count: int, weights: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(weights, b, c, rows)
-        return _sum(count, weights, b, c, rows)
+    def forward(ctx: Any, count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(weights, relations, entities, rows)
+        return _add(entities.new_zeros(count, *entities.shape[1:]), weights, relations, entities, rows)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        weights, b, c, rows = ctx.saved_tensors
-        tables = gradient.contiguous(), b, c
-        of_b, of_c = (_table_gradient(which, weights, tables, rows) for which in (1, 2))
-        return None, _dot(*tables, rows), of_b, of_c, None
+        weights, relations, entities, rows = ctx.saved_tensors
+        tables = gradient.contiguous(), relations, entities
+        of_tables = [_add_gradient(torch.zeros_like(tables[which]), which, weights, tables, rows) for which in (1, 2)]
+        return None, _dot(*tables, rows), *of_tables, None
 
 
-def edge_dot(a: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
-    """[edges, K]: the sum over d of a[rows[0]] * b[rows[1]] * c[rows[2]]."""
-    return _EdgeDot.apply(a, b, c, rows)
+def edge_dot(relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
+    """[edges, K]: the sum over d of entities[rows[0]] * relations[rows[1]] * entities[rows[2]]."""
+    return _EdgeDot.apply(relations, entities, rows)
 
 
-def edge_sum(count: int, weights: Tensor, b: Tensor, c: Tensor, rows: Tensor) -> Tensor:
-    """[count, K, d]: weights * b[rows[1]] * c[rows[2]], added into rows[0]."""
-    return _EdgeSum.apply(count, weights, b, c, rows)
+def edge_sum(count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
+    """[count, K, d]: weights * relations[rows[1]] * entities[rows[2]], added into rows[0]."""
+    return _EdgeSum.apply(count, weights, relations, entities, rows)

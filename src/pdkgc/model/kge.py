@@ -72,6 +72,7 @@ class ConvE(KgePredictor):
             BatchNorm(config.dim),
             nn.ReLU(),
         )
+        nn.init.constant_(self.transform[-2].weight, 0.3)  # or the first softmax is all but one-hot
         self.bias = Table("entity", torch.zeros(entity_count, 1), config.candidates > 0)
 
     def queries(self, state: QueryState) -> Tensor:
@@ -82,7 +83,7 @@ class ConvE(KgePredictor):
         return F.pad(mixed.flatten(1), (0, 1), value=1)
 
     def candidates(self, entities: Entities) -> Tensor:
-        return torch.cat([entities.components.flatten(1), self.bias(entities.ids)], dim=1)
+        return torch.cat([entities.components.flatten(1), self.bias(entities.ids).to(entities.components.dtype)], dim=1)
 
 
 KGE_FUNCTIONS = {"conve": ConvE, "distmult": DistMult, "transe": TransE}

@@ -17,6 +17,7 @@ class AttentionLayer(nn.Module):
         width = config.components * config.dim
         self.relation_weights = Table("relation", torch.ones(relation_rows, width))
         self.relation_map = nn.Linear(config.dim, config.dim, bias=False)
+        nn.init.orthogonal_(self.relation_map.weight)
         self.dropout = Dropout(config.attention_dropout)
         residual = config.learner == "residual"
         self.own = nn.Linear(width, width) if residual else None
@@ -27,7 +28,7 @@ class AttentionLayer(nn.Module):
     def attention(self, components: Tensor, block: Block) -> Tensor:
         """[edges, K]: each component's softmax over an entity's neighbours."""
         weights = self.relation_weights().unflatten(1, self.shape)
-        logits = edge_dot(components[: block.count], weights.square(), components, block.rows)
+        logits = edge_dot(weights.square(), components, block.rows)
         logits = F.leaky_relu(logits * self.temperature, 0.2)
         receivers = block.rows[0]
         zeros = logits.new_zeros(block.count, logits.shape[1])
@@ -40,7 +41,7 @@ class AttentionLayer(nn.Module):
         inputs = components.float()
         attention = self.dropout(self.attention(inputs, block))
         crossover = self.relation_weights().unflatten(1, self.shape) * (relations.float()[:, None] + 1)
-        summed = edge_sum(block.count, attention, crossover, inputs, block.rows)
+        summed = edge_sum(block.count, attention, crossover, inputs, block.rows).to(components.dtype)
         if self.own is None:
             return self.norm(summed.flatten(1)).tanh().view_as(summed)
         return self.norm(summed + self.own(components[: block.count].flatten(1)).view_as(summed))
@@ -53,12 +54,14 @@ class GraphLearner(nn.Module):
         super().__init__()
         self.shape = (config.components, config.dim)
         width, relation_rows = config.components * config.dim, 2 * relation_count + 1
-        self.relations = Table("relation", torch.randn(relation_rows, config.dim) * 0.1)
+        self.relations = Table("relation", torch.randn(relation_rows, config.dim) * 0.5)
         self.learned = self.from_learned = self.from_text = None
         if config.start != "text":
             self.learned = Table("entity", torch.randn(entity_count, config.dim) * 0.05, config.candidates > 0)
             if config.graph_layers or config.components > 1 or config.start == "both":
                 self.from_learned = nn.Linear(config.dim, width)
+                nn.init.zeros_(self.from_learned.bias)
+                nn.init.normal_(self.from_learned.weight, std=config.dim**-0.5)
         if config.start != "learned":
             self.from_text = nn.Linear(text_width, width)
         self.learned_dropout = Dropout(0.3 if config.learner == "residual" else 0.0)

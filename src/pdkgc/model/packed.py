@@ -14,27 +14,41 @@ from torch.nn import functional as F
 
 from pdkgc.text.language_model import LanguageModel
 
+_CPU_GROUPS = 4
+
 
 class Packing(NamedTuple):
-    """Where each text's tokens lie in one flat list, for attention's padded layout."""
+    """Texts end to end, shortest first. For attention they are padded in groups of like length."""
 
-    spread: Tensor  # [texts, longest] flat index of each place; padding repeats the text's last token
-    places: Tensor  # [tokens] place of each token in the flattened padded layout
-    real: Tensor  # [texts, longest]
+    spread: Tensor  # [places] the token at each padded place; padding repeats its text's last token
+    places: Tensor  # [tokens] the padded place of each token
+    real: Tensor  # [places]
     ends: Tensor  # [texts] one past each text's last token
+    groups: list[tuple[int, int]]  # how many texts, and how long
 
     @classmethod
     def of(cls, lengths: list[int], device: torch.device) -> "Packing":
-        ends, counts = np.cumsum(lengths), np.array(lengths)[:, None]
-        steps = np.arange(max(lengths))
-        spread, real = ends[:, None] - counts + np.minimum(steps, counts - 1), steps < counts
-        return cls(*(torch.from_numpy(array).to(device) for array in (spread, np.flatnonzero(real), real, ends)))
+        counts, ends = np.array(lengths), np.cumsum(lengths)
+        parts = np.array_split(counts, min(_CPU_GROUPS, len(counts) // 8 + 1) if device.type == "cpu" else 1)
+        groups = [(len(part), int(part.max())) for part in parts]
+        text = np.repeat(np.arange(len(counts)), np.concatenate([[longest] * size for size, longest in groups]))
+        step = np.arange(len(text)) - np.searchsorted(text, text)
+        spread, real = ends[text] - counts[text] + np.minimum(step, counts[text] - 1), step < counts[text]
+        spread, places, real, ends = (torch.from_numpy(x).to(device) for x in (spread, np.flatnonzero(real), real, ends))
+        return cls(spread, places, real, ends, groups)
 
-    def pad(self, packed: Tensor) -> Tensor:
-        return _Move.apply(packed, self.spread.flatten(), self.places, None).unflatten(0, self.spread.shape)
+    def by_group(self, padded: Tensor) -> list[Tensor]:
+        parts = padded.split([size * longest for size, longest in self.groups])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, self.groups, strict=True)]
 
-    def pack(self, padded: Tensor) -> Tensor:
-        return _Move.apply(padded.flatten(0, 1), self.places, self.spread.flatten(), self.real.flatten())
+    def pad(self, packed: Tensor) -> list[Tensor]:
+        return self.by_group(_Move.apply(packed, self.spread, self.places, None))
+
+    def pack(self, padded: list[Tensor]) -> Tensor:
+        return _Move.apply(torch.cat([part.flatten(0, 1) for part in padded]), self.places, self.spread, self.real)
+
+    def split(self, by_text: Tensor) -> list[Tensor]:
+        return list(by_text.split([size for size, _ in self.groups]))
 
 
 class _Move(torch.autograd.Function):
@@ -60,18 +74,32 @@ def embed(lm: LanguageModel, rows: list[list[int]]) -> Tensor:
     return lm.module.embeddings(input_ids=inputs[0], position_ids=inputs[1], token_type_ids=inputs[2])[0]
 
 
-def _attend(layer: Any, queries: Tensor, states: Tensor, prompts: Tensor, packing: Packing) -> Tensor:
-    """Attention of projected [texts, n, H] queries over each text's prompts and tokens."""
+def _attention(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
+    if not query.is_cpu:
+        return F.scaled_dot_product_attention(query, key, value, visible)
+    # On texts this short, plain products are several times faster than the CPU's fused kernel.
+    scores = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
+    return scores.add_(torch.where(visible, 0, -torch.inf).to(scores.dtype)).softmax(3) @ value
+
+
+def _attend(layer: Any, queries: list[Tensor], states: Tensor, prompts: Tensor, packing: Packing) -> list[Tensor]:
+    """Attention of each group's projected [texts, n, H] queries over its texts' prompts and tokens."""
     attention = layer.attention.self
-    keys, values = (
-        torch.cat([project(prompts), packing.pad(project(states))], dim=1)
-        for project in (attention.key, attention.value)
-    )
-    query, key, value = (
-        x.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2) for x in (queries, keys, values)
-    )
-    visible = F.pad(packing.real, (prompts.shape[1], 0), value=True)[:, None, None]
-    return F.scaled_dot_product_attention(query, key, value, visible).transpose(1, 2).flatten(2)
+
+    def heads(rows: Tensor) -> Tensor:
+        return rows.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
+
+    def joined(project: Any) -> list[Tensor]:
+        parts = zip(packing.split(project(prompts)), packing.pad(project(states)), strict=True)
+        return [torch.cat([heads(prompt), heads(text)], dim=2) for prompt, text in parts]
+
+    groups = zip(queries, joined(attention.key), joined(attention.value), packing.by_group(packing.real), strict=True)
+    return [
+        _attention(heads(query), key, value, F.pad(real, (prompts.shape[1], 0), value=True)[:, None, None])
+        .transpose(1, 2)
+        .flatten(2)
+        for query, key, value, real in groups
+    ]
 
 
 def _finish(layer: Any, attended: Tensor, inputs: Tensor) -> Tensor:
@@ -91,5 +119,5 @@ def read_out(layers: list[Any], states: Tensor, prompts: list[Tensor], packing: 
     """[texts, slots + 1, H]: the last layer's outputs at the prompt slots, then at the mask."""
     states = advance(layers[:-1], states, prompts[:-1], packing)
     wanted = torch.cat([prompts[-1], states[packing.ends - 2, None]], dim=1)
-    queries = layers[-1].attention.self.query(wanted)
-    return _finish(layers[-1], _attend(layers[-1], queries, states, prompts[-1], packing), wanted)
+    queries = packing.split(layers[-1].attention.self.query(wanted))
+    return _finish(layers[-1], torch.cat(_attend(layers[-1], queries, states, prompts[-1], packing)), wanted)

@@ -1,7 +1,9 @@
 """The frozen language model, steered by prompts made from graph vectors (equations 6 and 9)."""
 
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +13,7 @@ from pdkgc.model import hooked, packed
 from pdkgc.model.hard_prompt import HardPrompts
 
 _CACHE_BYTES = 2 << 30
+_READ_OUT_GAIN = 4
 
 
 class PromptedEncoder(nn.Module):
@@ -32,6 +35,10 @@ class PromptedEncoder(nn.Module):
                 nn.Linear(config.dim // 2, self.shape[0] * config.prompt_tokens * info.width, bias=False),
             )
             self.to_vectors = nn.Linear(config.prompt_tokens * info.width, config.dim)
+            # Prompts start as large as hidden states; smaller ones are drowned before the read-out.
+            for linear in self.to_prompts[::2]:
+                nn.init.kaiming_normal_(linear.weight)
+            nn.init.normal_(self.to_vectors.weight, std=0.05)
         if config.trained_layers:
             self.trained = self.lm.layers[-config.trained_layers :].float().requires_grad_(True)
         self._lower_states: dict[int, Tensor] = {}
@@ -57,25 +64,31 @@ class PromptedEncoder(nn.Module):
                 self._lower_states.update(fresh)
         return [fresh[entity] if entity in fresh else self._lower_states[entity] for entity in entities]
 
+    def _prompts(self, vectors: Tensor) -> list[Tensor]:
+        """Every layer gets tokens from every vector: [B, K + 1, L, n, H] -> L of [B, (K + 1) n, H]."""
+        depth, tokens, width = self.shape
+        if not tokens:
+            return [vectors.new_zeros(len(vectors), 0, width, dtype=self.lm.hardware.dtype)] * depth
+        return [layer.flatten(1, 2) for layer in self.to_prompts(vectors).unflatten(2, self.shape).unbind(2)]
+
+    def _read_packed(self, entities: list[int], relations: list[int], vectors: Tensor) -> Tensor:
+        texts: list[Any] = self._below_prompts(entities) if self.unprompted else self.hard_prompts(entities, relations)
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        texts = [texts[row] for row in order]
+        states = torch.cat(texts) if self.unprompted else packed.embed(self.lm, texts)
+        packing = packed.Packing.of([len(text) for text in texts], states.device)
+        forth, back = torch.from_numpy(np.stack([order, order.argsort()])).to(states.device)
+        prompts = self._prompts(vectors.index_select(0, forth))
+        return packed.read_out(self._layers[self.unprompted :], states, prompts, packing).index_select(0, back)
+
     def forward(self, entities: list[int], relations: list[int], vectors: Tensor) -> tuple[Tensor, Tensor]:
         """From [B, K + 1, d] components and relation: the state at the mask, and the vectors after the text."""
-        depth, tokens, width = self.shape
-        if tokens:
-            # Every layer gets tokens from every vector: [B, K + 1, L, n, H] -> L of [B, (K + 1) n, H].
-            prompts = [p.flatten(1, 2) for p in self.to_prompts(vectors).unflatten(2, self.shape).unbind(2)]
-        else:
-            prompts = [vectors.new_zeros(len(vectors), 0, width, dtype=self.lm.hardware.dtype)] * depth
         if self.lm.family.packed:
-            if self.unprompted:
-                texts = self._below_prompts(entities)
-                states, lengths = torch.cat(texts), [len(text) for text in texts]
-            else:
-                rows = self.hard_prompts(entities, relations)
-                states, lengths = packed.embed(self.lm, rows), [len(row) for row in rows]
-            packing = packed.Packing.of(lengths, states.device)
-            outputs = packed.read_out(self._layers[self.unprompted :], states, prompts, packing)
+            outputs = self._read_packed(entities, relations, vectors)
         else:
-            outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), prompts)
-        if tokens:
-            vectors = self.to_vectors(outputs[:, :-1].reshape(len(vectors), -1, tokens * width))
+            outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), self._prompts(vectors))
+        if self.shape[1]:
+            slots = outputs[:, :-1].reshape(*vectors.shape[:2], -1)
+            # Scaling the inputs keeps one step of Adam from moving the outputs by their whole size.
+            vectors = self.to_vectors(slots * (_READ_OUT_GAIN * slots.shape[2] ** -0.5))
         return outputs[:, -1], vectors

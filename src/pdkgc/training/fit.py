@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 
 import numpy as np
 import torch
@@ -58,6 +59,8 @@ def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Par
     config = run.world.agree(config)
     run.limit = config.time or math.inf
     run.report("plan", config=config, precision=str(hardware.dtype), device=str(hardware.device))
+    if info and graph.language() != "en" and not re.search("multilingual|xlm", info.name.lower()):
+        run.report("note", text=f"the text is not English; if {info.name} cannot read it, choose another with --lm")
     lm = LanguageModel(info, hardware) if info else None
     projection = TextProjection(info.width if info else 0, config.text_width)
     if lm and (config.start != "learned" or config.textual in ("frozen", "cosine") or config.lar):

@@ -131,7 +131,7 @@ class Stage:
 
     def _validate(self, done: float) -> None:
         run, progress, began = self.run, self.progress, self.run.now()
-        self.objective.eval()
+        self.objective.eval().zero_grad()
         if not all(parameter.isfinite().all() for parameter in self.objective.parameters()):
             return self._fail("a weight")
         scorer = Scorer(self.parts, self.objective.graph, progress.stage)
