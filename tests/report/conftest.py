@@ -1,0 +1,1 @@
+from serve.browser import browser, page  # noqa: F401
