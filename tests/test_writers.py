@@ -41,7 +41,7 @@ def test_any_ids_and_text_read_back(suffix, rows, tmp_path_factory):
 
 @pytest.mark.parametrize("suffix", TABLES)
 def test_a_file_of_results_reads_back_to_the_same_ids(suffix, tmp_path):
-    ids = [*AWKWARD, "a\tb\tc\nd"]
+    ids = [*AWKWARD, "a\tb\tc\nd", "<r>a & b</r>"]
     frame = pd.DataFrame({"head": ids, "relation": "r", "tail": ids[::-1], "head_name": "a, b"})
     frame = frame.assign(probability=np.float32(0.5), evidence=None)
     write_table(frame, tmp_path / f"out{suffix}")
@@ -51,9 +51,10 @@ def test_a_file_of_results_reads_back_to_the_same_ids(suffix, tmp_path):
     assert read(tmp_path / f"out{suffix}").entities.ids == sorted(ids)
 
 
-def test_a_tsv_cell_that_looks_like_rows_reads_back(tmp_path):
-    write_table(pd.DataFrame([("a\tb\tc\nd", "r", "e")], columns=ROLES), tmp_path / "out.tsv")
-    assert facts_of(read(tmp_path / "out.tsv")) == {("a\tb\tc\nd", "r", "e")}
+@pytest.mark.parametrize("fact", [("a\tb\tc\nd", "r", "e"), ("a\tb", "c\nd", "e\tf")])
+def test_a_tsv_row_that_looks_like_two_reads_back(fact, tmp_path):
+    write_table(pd.DataFrame([fact], columns=ROLES), tmp_path / "out.tsv")
+    assert facts_of(read(tmp_path / "out.tsv")) == {fact}
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -20,7 +21,7 @@ from pdkgc.graph.text import IRI
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767
 # Apostrophes count too, so that reading can always drop exactly one.
 _FORMULA = re.compile(r"\s*'*[=+@-]")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?|-inf")
 _NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
 
 
@@ -66,18 +67,19 @@ def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
 
 
 def _write_delimited(frame: pd.DataFrame, path: Path, separator: str) -> None:
-    def guarded(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
-            value = "'" + value.lstrip()
-        # An empty line inside the quotes keeps such a cell from reading as whole rows with stray quotes.
-        return value + "\n\n" if separator == "\t" and "\t" in value and "\n" in value else value
-
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        writer.writerow(map(guarded, frame.columns))
-        writer.writerows(map(guarded, row) for row in _rows(frame))
+        for row in chain([list(frame.columns)], _rows(frame)):
+            cells = ["" if value is None else _as_text(str(value)) for value in row]
+            if separator == "\t" and {"\t", "\n"} <= set("".join(cells)):
+                # Such a row can pass for whole rows with stray quotes, unless its cells hold an empty line.
+                cells = [cell + "\n\n" if "\t" in cell or "\n" in cell else cell for cell in cells]
+            writer.writerow(cells)
+
+
+def _as_text(text: str) -> str:
+    """The text with an apostrophe before it, if a spreadsheet would run it as a formula."""
+    return "'" + text.lstrip() if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
 def _xlsxwriter() -> Any:

@@ -43,6 +43,10 @@ def test_the_short_form_goes_to_stderr_and_json_to_stdout(capsys):
     assert json.loads(capsys.readouterr().out)["facts"] == 7
 
 
+def test_a_stated_language_overrides_the_text():
+    assert read([("Hund", "frisst", "Knochen")], language="de").language() == "other"
+
+
 def test_text_is_printed_as_text(capsys):
     print_summary(read([("[bold]a[/]", "likes", "\x1b[2Jb")]), short=False)
     out = capsys.readouterr().out

@@ -1,3 +1,4 @@
+import json
 import socket
 import sys
 
@@ -115,9 +116,14 @@ REFUSED = [
     ("a.ttl", PREFIXES + ':a :b "c" .', "has no facts; set aside: 1 literal values"),
     ("a.ttl", "<a> <b> " + "<<( <a> <b> " * 5_000, "nested deeper"),
     ("a.jsonld", '{"urn:r": ' * 5_000, "nested deeper"),
+    ("a.jsonld", json.dumps({"@context": {f"t{n}": f"t{n + 1}:x" for n in range(20_000)}}), "nested deeper"),
     ("a.rdf", XML.format("<e:a><e:r>" * 5_000), "nested deeper"),
     ("a.rdf", XML.format("\n<e:a>"), "XML.*line 2"),
-    ("a.rdf", f"<!DOCTYPE rdf:RDF [{DOUBLING}]>" + XML.format(LINK.format("urn:&a20;")), "repeats others"),
+    (
+        "a.rdf",
+        f"<!DOCTYPE rdf:RDF [{DOUBLING}]>" + XML.format(LINK.format("urn:&a20;")),
+        "over the limit of 2,000",
+    ),
     ("a.owl", '<?xml version="1.0"?><Ontology/>', "OWL/XML is not read"),
     ("a.obo", "[Term]\nid: a\nrelationship: part_of\n", "line 3: relationship takes a relation and a term"),
     ("a.obo", "\n[Term]\nname: a\n", r"line 2: a \[Term\] needs one id"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pdkgc.errors import PdkgcError
+from pdkgc.graph import summary
 from pdkgc.readers import files, read, read_facts
 
 ROWS = [
@@ -73,8 +74,8 @@ REFUSED = [
     ("a.csv", "a,r,b\nc\n", "line 2: the fact has no relation"),
     ("a.csv", 'head,relation,tail\n"a\nb",r,c\n,r,d\n', "line 4: the fact has no head"),
     ("a.csv", "head,relation,tail\na,r,b\nParis, TX,in,USA\n", "line 3: 4 columns where the table has 3"),
-    ("a.csv", lines("{n},{},{},{}"), "line 1: 4 columns.*--columns"),
-    ("a.csv", "a,b\nc,d\n", "line 1: 2 columns.*--columns"),
+    ("a.csv", lines("{n},{},{},{}"), "line 1: expected 3 columns.*found 4.*--columns"),
+    ("a.csv", "a,b\nc,d\n", "line 1: expected 3 columns.*found 2.*--columns"),
     ("a.csv", lines("{0},{2},{1}", "drug,disease,relation"), "not the middle one.*--columns"),
     ("a.csv", "from,to,how,why\na,b,c,d\n", "named as the relation.*--columns"),
     ("a.csv", "head,relation,tail,tail\na,r,b,c\n", "two columns are named 'tail'"),
@@ -203,6 +204,23 @@ def test_a_sheet_is_read_as_it_looks(save, triples):
         read(save("a.xlsx", sheet(cells | {"B7": "a"})))
 
 
+def test_each_table_is_taken_from_its_own_sheet(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["capitals"]}).to_excel(book, sheet_name="cover", index=False)
+        pd.DataFrame({"id": ["Paris"], "name": ["Lutetia"]}).to_excel(book, sheet_name="nodes")
+        FRAME.to_excel(book, sheet_name="edges")
+    graph = read(path, entities=path)
+    assert len(graph.facts) == 4 and "Lutetia" in graph.entities.names
+
+
+def test_doubtful_readings_are_remarked_on(save):
+    assert "set --columns" in read(save("a.tsv", lines("{0}\t{2}\tnear"))).notes.remarks[0]
+    assert "stray quote" in read(save("a.csv", 'h,r,t\na,r,"b\nc,r,27"\n')).notes.remarks[0]
+    graph = read([("New York", "in", "USA"), ("New\u00a0York", "in", "usa.")])
+    assert len(graph.entities) == 3 and "'USA' and 'usa.'" in summary(graph)["remarks"][0]
+
+
 def test_frames_arrays_and_lists_are_read(triples):
     for source in (FRAME, FRAME.set_axis(list("xyz"), axis=1), np.array(ROWS), FRAME.to_dict("records")):
         assert triples(read(source)) == set(ROWS)
@@ -227,6 +245,8 @@ def test_bad_objects_are_refused(source, message):
 def test_input_past_a_limit_is_refused(save):
     with pytest.raises(PdkgcError, match="line 2: longer than the limit"):
         read(save("long.tsv", "a\tr\tb\n" + "x" * (files.MAX_LINE + 1)))
+    with pytest.raises(PdkgcError, match="limit of 2,000 columns"):
+        read(save("wide.csv", "a," * 100_000))
     bomb = save("bomb.tsv.gz", "")
     bomb.write_bytes(gzip.compress((b" " * 9_999 + b"\n") * 1_000) * 1_000)
     with pytest.raises(PdkgcError, match="unpacks to more than 200 times"):

@@ -1,11 +1,14 @@
 """What `inspect` reports about a graph, as plain data."""
 
+from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from pdkgc.graph.facts import is_among, mirror_relations
 from pdkgc.graph.graph import Graph
+from pdkgc.graph.text import IRI, look_alikes
 from pdkgc.graph.vocabulary import Vocabulary
 
 _SAMPLE_FACTS = 8
@@ -37,8 +40,16 @@ def summary(graph: Graph) -> dict[str, Any]:
         "inverse": [[relations.ids[r], relations.ids[s]] for r, s in sorted(mirrors.items()) if r < s],
         "sample": _sample(graph),
         "set_aside": dict(sorted(notes.set_aside.items(), key=lambda item: (-item[1], item[0]))),
-        "remarks": notes.remarks,
+        "remarks": [*notes.remarks, *_doubts(graph.entities), *_doubts(relations)],
     }
+
+
+def _doubts(vocabulary: Vocabulary) -> Iterator[str]:
+    """Ids are never merged on a guess, but typed ones that are nearly equal deserve a look."""
+    typed = (key for key in compress(vocabulary.ids, ~vocabulary.named) if not IRI.match(key))
+    if pairs := look_alikes(typed):
+        example = "{!r:.60} and {!r:.60}".format(*pairs[0])
+        yield f"{vocabulary.kind} ids that look alike are kept apart ({len(pairs):,}), such as {example}"
 
 
 def _coverage(vocabulary: Vocabulary) -> dict[str, int]:

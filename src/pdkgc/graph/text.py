@@ -9,6 +9,7 @@ IRI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:")
 _PREFIX = re.compile(r"^[a-z]+:(?=[A-Za-z])")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LOWER_CAMEL = re.compile(r"[a-z]{2,}([A-Z][a-z]+)+")
+_LOOKS_PLAIN = re.compile("\r\n?|[\u00a0\u202f]")
 _WORD = re.compile(r"[^\W\d_]+")
 
 _ENGLISH_WORD = re.compile("the|of|and|to|is|that|with|for|by|from|or|which|are|has|at|its|it")
@@ -21,8 +22,23 @@ _OTHER_WORD = re.compile(
 
 
 def clean(text: str) -> str:
-    """One spelling for strings that look the same: no outer spaces, composed accents, one line break."""
-    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n").replace("\r", "\n"))
+    """One spelling for strings that look the same: no outer spaces, composed accents, plain spaces."""
+    return unicodedata.normalize("NFC", _LOOKS_PLAIN.sub(_plain, text.strip()))
+
+
+def _plain(match: re.Match[str]) -> str:
+    return "\n" if match[0][0] == "\r" else " "
+
+
+def look_alikes(identifiers: Iterable[str]) -> list[tuple[str, str]]:
+    """Pairs that differ only in case, spacing, width, apostrophes or a final full stop."""
+    first_seen: dict[str, str] = {}
+    pairs = []
+    for identifier in identifiers:
+        rough = fold(unicodedata.normalize("NFKC", identifier)).replace("\u2019", "'").rstrip(".")
+        if first_seen.setdefault(rough, identifier) != identifier:
+            pairs.append((first_seen[rough], identifier))
+    return pairs
 
 
 def fold(name: str) -> str:

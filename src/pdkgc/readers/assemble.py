@@ -11,7 +11,7 @@ from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Notes, Vocabulary
 from pdkgc.graph.facts import distinct, no_facts
 from pdkgc.graph.split import split
-from pdkgc.readers.edges import ROLES, Edges
+from pdkgc.readers.edges import ROLES, Edges, named_ends
 from pdkgc.readers.headers import find_column, plain
 from pdkgc.readers.table import cleaned, encode
 from pdkgc.readers.texts import Texts, text_frame
@@ -53,8 +53,14 @@ def assemble(contents: Contents, notes: Notes) -> tuple[Vocabulary, Vocabulary, 
         name: _complete(own, edges)
         for (name, edges), own in zip(contents.edges.items(), by_part, strict=False)
     }
-    if broken := [identifier for identifier in entities.ids if "\n" in identifier]:
+    if broken := [identifier for identifier in entities.ids + relations.ids if "\n" in identifier]:
         notes.remarks.append(f"ids such as {broken[0]!r:.80} hold a line break: is there a stray quote?")
+    fewest_ends = min(np.count_nonzero(np.bincount(end + 1)) for end in (heads, tails))
+    if len(relations) > fewest_ends and not named_ends(parts[0].table.header or []):
+        notes.remarks.append(
+            "there are more relations than heads or than tails: if the columns are in another order "
+            "than head, relation, tail, set --columns"
+        )
     return entities, relations, splits
 
 

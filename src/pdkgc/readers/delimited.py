@@ -7,9 +7,10 @@ splits a block of lines at a time.
 
 import io
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -67,19 +68,11 @@ def _find_separator(text: str, path: Path) -> tuple[str, int]:
 
 
 def _hide_quoted(blocks: Iterator[str], separator: str, usual_count: int) -> Iterator[str]:
-    def hide(cell: re.Match[str]) -> str:
-        if not cell[1]:
-            return _STILL_OPEN + cell[0]
-        hidden = cell[0].replace(separator, _HIDDEN_SEPARATOR).replace("\n", _HIDDEN_BREAK)
-        if hidden != cell[0] and separator == "\t" and _spans_full_rows(cell, usual_count):
-            return cell[0]
-        return hidden
-
-    pattern, carried = _quoted_cell(separator), ""
+    carried = ""
     for block in blocks:
         text, carried = carried + block, ""
         if '"' in text:
-            text, _, unclosed = pattern.sub(hide, text).partition(_STILL_OPEN)
+            text, _, unclosed = _hide_in_block(text, separator, usual_count).partition(_STILL_OPEN)
             # A cell may go on in the next block. Past the limit, its quote was a stray.
             cut = text.rfind("\n") + 1 if 0 < len(unclosed) <= MAX_LINE else len(text) + len(unclosed)
             text, carried = (text + unclosed)[:cut], (text + unclosed)[cut:]
@@ -87,12 +80,20 @@ def _hide_quoted(blocks: Iterator[str], separator: str, usual_count: int) -> Ite
     yield carried
 
 
-def _spans_full_rows(cell: re.Match[str], tabs: int) -> bool:
-    """Most TSV is written without quoting: two quotes on lines that are whole rows are both strays."""
-    text = cell.string
-    end = text.find("\n", cell.end())
-    lines = text[text.rfind("\n", 0, cell.start()) + 1 : end if end >= 0 else None].split("\n")
-    return all(line.count("\t") == tabs for line in lines)
+def _hide_in_block(text: str, separator: str, usual_count: int) -> str:
+    lines = text.split("\n") if separator == "\t" else []
+    ends = list(accumulate(len(line) + 1 for line in lines))
+    is_whole_row = [line.count("\t") == usual_count for line in lines]
+
+    def hide(cell: re.Match[str]) -> str:
+        if not cell[1]:
+            return _STILL_OPEN + cell[0]
+        # Most TSV is written without quoting: on lines that are whole rows, quotes enclose no tab.
+        if lines and all(is_whole_row[bisect(ends, cell.start()) : bisect(ends, cell.end()) + 1]):
+            return cell[0]
+        return cell[0].replace(separator, _HIDDEN_SEPARATOR).replace("\n", _HIDDEN_BREAK)
+
+    return _quoted_cell(separator).sub(hide, text)
 
 
 def _split(blocks: Iterator[str], separator: str) -> Iterator[tuple[pa.Array, np.ndarray]]:

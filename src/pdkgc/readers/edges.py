@@ -14,7 +14,7 @@ from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
 from pdkgc.readers.files import suffix_of
 from pdkgc.readers.formats import as_path, read_tabular
-from pdkgc.readers.headers import content_columns, find_column, headed, plain, record_columns, under_header
+from pdkgc.readers.headers import content_columns, find_column, headed, plain, record_columns
 from pdkgc.readers.table import TEXT, Rows, Table, string_array
 
 ROLES = ("head", "relation", "tail")
@@ -76,9 +76,7 @@ def read_edges(
 ) -> Edges:
     """An unusual header is told from a fact by `known_header`, else by at least `rows_to_guess` rows."""
     wanted = parse_columns(columns)
-    data = read_tabular(source, encoding, notes)
-    if isinstance(data, Rows):
-        data = under_header(data, lambda row: row == known_header or _is_header(row, wanted), notes)
+    data = read_tabular(source, encoding, lambda row: row == known_header or _is_header(row, wanted), notes)
     if isinstance(data, Rows):
         if suffix_of(as_path(source)) == ".sif" and not wanted and (data.widths != 3).any():
             return _spread_sif(data, notes)
@@ -146,7 +144,9 @@ def _roles(table: Table, wanted: list[str]) -> dict[str, int]:
     if not len(table.lines):
         raise PdkgcError(f"{table.origin} has no facts")
     if len(positions) != 3:
-        raise PdkgcError(f"{table.place(0)}: {len(positions)} columns, not 3, and no usual names; {_HINT}")
+        raise PdkgcError(
+            f"{table.place(0)}: expected 3 columns or usual names, found {len(positions)}; {_HINT}"
+        )
     if header and find_column(header, _SURE_RELATION_NAMES) not in (None, positions[1]):
         raise PdkgcError(f"{table.origin}: the relation is not the middle one of {header!r:.200}; {_HINT}")
     return dict(zip(ROLES, positions, strict=True))

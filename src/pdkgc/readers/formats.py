@@ -19,7 +19,8 @@ from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
 from pdkgc.readers.delimited import read_delimited
 from pdkgc.readers.files import check_expansion, read_bytes, read_text, suffix_of, text_lines, unreadable
-from pdkgc.readers.table import ROW, Rows, Table, cell_text
+from pdkgc.readers.headers import HeaderTest, under_header
+from pdkgc.readers.table import ROW, TOP_ROWS, Rows, Table, cell_text
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".sif", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
 MAX_SHEET_CELLS = 50_000_000
@@ -33,7 +34,13 @@ def optional(module: str, purpose: str) -> ModuleType:
         raise PdkgcError(f"{purpose} needs {module}: install pdkgc with the 'formats' extra") from None
 
 
-def read_tabular(source: Any, encoding: str, notes: Notes) -> Rows | Table:
+def read_tabular(source: Any, encoding: str, is_header: HeaderTest, notes: Notes) -> Rows | Table:
+    """A table, or rows where the file has no header that `is_header` knows."""
+    data = _read(source, encoding, is_header, notes)
+    return under_header(data, is_header, notes) if isinstance(data, Rows) else data
+
+
+def _read(source: Any, encoding: str, is_header: HeaderTest, notes: Notes) -> Rows | Table:
     if isinstance(source, pd.DataFrame):
         return Table.from_frame(source, "the DataFrame")
     if isinstance(source, list | tuple | set | np.ndarray):
@@ -43,7 +50,7 @@ def read_tabular(source: Any, encoding: str, notes: Notes) -> Rows | Table:
         case ".parquet" | ".pq":
             return _read_parquet(path)
         case ".xlsx":
-            return _read_xlsx(path, notes)
+            return _read_xlsx(path, is_header, notes)
         case ".jsonl" | ".ndjson":
             return _read_json_lines(path, encoding)
         case ".json":
@@ -60,7 +67,9 @@ def is_path(source: Any) -> bool:
 def as_path(source: Any) -> Path:
     if not is_path(source):
         raise PdkgcError(f"expected a path or a table, not {type(source).__name__}")
-    return Path(source).expanduser()
+    if not str(source) or "\0" in str(source):
+        raise PdkgcError(f"{source!r} is not a path")
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
 
 def _frame_of(records: Any) -> pd.DataFrame:
@@ -91,7 +100,8 @@ def _read_parquet(path: Path) -> Table:
         raise unreadable(path, "Parquet", error) from None
 
 
-def _read_xlsx(path: Path, notes: Notes) -> Rows:
+def _read_xlsx(path: Path, is_header: HeaderTest, notes: Notes) -> Rows:
+    """The first sheet with a usual header, else the one with the most rows."""
     calamine = optional("python_calamine", "reading xlsx")
     data = read_bytes(path)
     try:
@@ -100,15 +110,22 @@ def _read_xlsx(path: Path, notes: Notes) -> Rows:
             for name in archive.namelist():
                 _check_sheet_size(archive.read(name) if "worksheets/" in name else b"", path)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except (zipfile.BadZipFile, zlib.error, calamine.CalamineError) as error:
         raise unreadable(path, "xlsx", error) from None
-    if sheet is None:
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
         raise PdkgcError(f"{path} is empty")
-    notes.leave_out(f"sheets of {path.name} other than {sheet.name!r}", len(book.sheet_names) - 1)
-    rows = pa.array([[cell_text(value) for value in row] for row in sheet.to_python()], ROW)
-    return Rows.gather(str(path), [(rows, np.arange(len(rows)) + sheet.start[0] + 1)], "row")
+
+    def cells(sheet: Any, count: int | None = None) -> list[list[str]]:
+        return [[cell_text(value) for value in row] for row in sheet.to_python(nrows=count)]
+
+    headed = (sheet for sheet in filled if any(map(is_header, cells(sheet, TOP_ROWS))))
+    chosen = next(headed, max(filled, key=lambda sheet: sheet.height))
+    notes.leave_out(f"sheets of {path.name} other than {chosen.name!r}", len(filled) - 1)
+    rows = pa.array(cells(chosen), ROW)
+    origin = f"{path}, sheet {chosen.name!r}" if len(filled) > 1 else str(path)
+    return Rows.gather(origin, [(rows, np.arange(len(rows)) + chosen.start[0] + 1)], "row")
 
 
 def _check_sheet_size(xml: bytes, path: Path) -> None:
@@ -127,7 +144,8 @@ def _parse_json(text: str, place: str) -> Any:
         # Numbers stay as they were written: 7 and 7.0 are two ids.
         return json.loads(text, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
-        raise unreadable(place, "JSON", error) from None
+        where = f"line {error.lineno}, " * ("\n" in text) + f"column {error.colno}"
+        raise PdkgcError(f"{place}: cannot be read as JSON: {error.msg} at {where}") from None
     except RecursionError:
         raise PdkgcError(f"{place}: nested too deeply") from None
 

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow.compute as pc
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
-from pdkgc.readers.table import Rows, Table
+from pdkgc.readers.table import MAX_COLUMNS, Rows, Table
+
+HeaderTest = Callable[[list[str]], bool]
 
 # Neptune's ~label and Neo4j's :LABEL are types, where a plain "label" is a name.
 _TYPE_MARK = re.compile(r"^[~:_]labels?$")
@@ -16,6 +19,7 @@ _VALUE_TYPE = re.compile(r":(string|int|long|float|double|boolean|date)(\[\])?$|
 _INDEX_COLUMN = re.compile(r"(unnamed\d+|index|row|level0)?")
 
 
+@lru_cache(MAX_COLUMNS * 2)
 def plain(column: str) -> str:
     """A column's name without case, punctuation, prefix or value type: `~From` gives "from"."""
     name = _VALUE_TYPE.sub("", column.strip().casefold())
@@ -38,13 +42,13 @@ def content_columns(table: Table) -> list[int]:
     return positions
 
 
-def under_header(rows: Rows, is_header: Callable[[list[str]], bool], notes: Notes) -> Table | Rows:
+def under_header(rows: Rows, is_header: HeaderTest, notes: Notes) -> Table | Rows:
     """The table below the first recognised header, or else the rows below any title and comments."""
     filled = [sum(map(bool, row)) for row in rows.top]
     is_comment = [row[0].startswith("#") for row in rows.top]
     for at, row in enumerate(rows.top):
         # A full row above it means that this is a fact that happens to read like a header.
-        if is_header(row) and all(filled[i] < filled[at] or is_comment[i] for i in range(at)):
+        if all(filled[i] < filled[at] or is_comment[i] for i in range(at)) and is_header(row):
             notes.leave_out("title or comment rows above a header", at)
             return headed(rows.select(slice(at, None)), notes)
     usual = max(np.median(filled), filled[-1])

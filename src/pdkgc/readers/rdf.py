@@ -58,7 +58,7 @@ class _Label(NamedTuple):
     text: str
 
 
-def read_rdf(path: Path, encoding: str, language: str | None, notes: Notes) -> Contents:
+def read_rdf(path: Path, encoding: str, notes: Notes) -> Contents:
     links, labels, obsolete = _sort_statements(statements(path, encoding), notes)
     facts, kinds = _facts(links, obsolete, notes)
     relations = {relation for _, relation, _ in facts}
@@ -66,7 +66,7 @@ def read_rdf(path: Path, encoding: str, language: str | None, notes: Notes) -> C
         subject for subject in labels if not _is_blank(subject) and not kinds[subject] & _NOT_ENTITIES
     }
     entities = {end for head, _, tail in facts for end in (head, tail)} | (described - obsolete - relations)
-    language = _pick_language([labels[entity] for entity in entities], language, path, notes)
+    language = _pick_language([labels[entity] for entity in entities], path, notes)
 
     # "Class" tells a class from a property, and nothing where all entities are classes.
     types = {entity: name_from_id(min(kinds[entity])) for entity in entities if kinds[entity]}
@@ -151,12 +151,12 @@ def _speaks(tag: str, language: str) -> bool:
     return tag == language or tag.startswith(language + "-")
 
 
-def _pick_language(labels: list[list[_Label]], wanted: str | None, path: Path, notes: Notes) -> str:
+def _pick_language(labels: list[list[_Label]], path: Path, notes: Notes) -> str:
     """By default English, if half the entities have English or untagged text, else the commonest."""
     tags = [{label.tag for label in own} for own in labels if own]
     counts = Counter(base for own in tags for base in {tag.split("-")[0] for tag in own if tag})
-    if wanted:
-        language = wanted.lower().replace("_", "-")
+    if wanted := notes.language_tag:
+        language = wanted
         if counts and not any(_speaks(tag, language) or not tag for own in tags for tag in own):
             raise PdkgcError(f"--language {wanted}: {path} has text only in {', '.join(sorted(counts))}")
     elif 2 * sum(any(_speaks(tag, "en") or not tag for tag in own) for own in tags) >= len(tags):

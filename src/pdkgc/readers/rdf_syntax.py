@@ -1,5 +1,6 @@
 """RDF statements from any of the usual syntaxes, without fetching or opening anything else."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,9 +47,11 @@ def statements(path: Path, encoding: str) -> Iterator[Any]:
         syntax = "TURTLE"  # .owl names a vocabulary, not a syntax
     if syntax == "RDF_XML":
         text = re.sub(r"\A\s*<\?xml[^>]*>", "", text)  # it may name an encoding that is now undone
+        _check_entities(text, path)
         _check_xml(text, path)
     elif syntax == "JSON_LD":
         _check_nesting(re.sub(_JSON_STRING, "", text), "[{", "]}", path)
+        _check_contexts(text, path)
     elif "<<" in text:
         _check_nesting(
             re.sub(_TURTLE_STRINGS, "", text).replace("<<", "(").replace(">>", ")"), "(", ")", path
@@ -73,8 +76,45 @@ def _check_nesting(text: str, openers: str, closers: str, path: Path) -> None:
         raise _too_deep(path)
 
 
+def _check_contexts(text: str, path: Path) -> None:
+    """Terms defined through other terms are nesting too: the parser follows them by recursion."""
+
+    def check(members: dict[str, Any]) -> dict[str, Any]:
+        contexts = members.get("@context")
+        for context in contexts if isinstance(contexts, list) else [contexts]:
+            if isinstance(context, dict) and _has_long_chain(context):
+                raise _too_deep(path)
+        return members
+
+    try:
+        json.loads(text, object_hook=check)
+    except ValueError as error:
+        raise unreadable(path, "JSON", error) from None
+
+
+def _has_long_chain(context: dict[str, Any]) -> bool:
+    uses = {}
+    for term, value in context.items():
+        parts = map(str, (term, *(value.values() if isinstance(value, dict) else [value])))
+        uses[term] = {name for part in parts for name in (part, part.partition(":")[0])} - {term}
+    for _ in range(MAX_NESTING):
+        uses = {term: others for term, others in uses.items() if not uses.keys().isdisjoint(others)}
+    return bool(uses)
+
+
+def _check_entities(text: str, path: Path) -> None:
+    """Allow the short prefixes that OWL files declare. The RDF parser would expand any entity in full."""
+    sizes: dict[str, int] = {}
+    for name, value in re.findall(r"<!ENTITY\s*%?\s*([^\s<]*)\s*([^<]*)", text):
+        sizes[name] = len(value) + sum(sizes.get(other, 0) for other in re.findall("&([^&;]*);", value))
+        if value.startswith(("SYSTEM", "PUBLIC")):
+            raise PdkgcError(f"{path}: entity {name!r:.40} is external, and no other file is opened")
+        if sizes[name] > _MAX_ENTITY:
+            raise PdkgcError(f"{path}: entity {name!r:.40} is over the limit of {_MAX_ENTITY:,} characters")
+
+
 def _check_xml(text: str, path: Path) -> None:
-    """Refuse deep nesting, OWL/XML, and entities other than the short prefixes that OWL files declare."""
+    """Refuse deep nesting and OWL/XML, and find syntax errors, for which the RDF parser gives no line."""
     parser, depth = expat.ParserCreate(), 0
 
     def start(name: str, _attributes: object) -> None:
@@ -89,14 +129,7 @@ def _check_xml(text: str, path: Path) -> None:
         nonlocal depth
         depth -= 1
 
-    def declare(name: str, _is_parameter: bool, value: str | None, *_: object) -> None:
-        if value is None or len(value) > _MAX_ENTITY or value.count("&") > 1:
-            raise PdkgcError(
-                f"{path}, line {parser.CurrentLineNumber}: entity {name!r:.40} is external, repeats others "
-                f"or is over {_MAX_ENTITY:,} characters, which is refused"
-            )
-
-    parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = start, end, declare
+    parser.StartElementHandler, parser.EndElementHandler = start, end
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:

@@ -38,9 +38,10 @@ def read(
     `source` is a file, a folder, a benchmark's name, a DataFrame, a list of triples, a NetworkX graph, a
     PyKEEN triples factory or a Graph. `entities` and `relations` are tables of text, as paths or
     DataFrames. `columns` gives the head, relation and tail, by name or by number from 1. `language`
-    picks among the labels of an RDF file.
+    picks among the labels of an RDF file, and states the language of any other.
     """
     notes = Notes(source=str(source) if is_path(source) else f"the {type(source).__name__}")
+    notes.language_tag = (language or "").lower().replace("_", "-")
     if isinstance(source, Graph):
         if entities is None and relations is None:
             return source
@@ -49,7 +50,7 @@ def read(
         [] if table is None else [read_text_table(table, encoding, notes)] for table in (entities, relations)
     )
     if is_path(source):
-        found = _read_path(source, columns, encoding, language, notes, seed)
+        found = _read_path(source, columns, encoding, notes, seed)
     else:
         found = source if isinstance(source, Graph) else read_object(source, columns, notes)
     if isinstance(found, Graph):
@@ -74,7 +75,7 @@ def read_facts(
     Repeated and incomplete rows stay, with "" for what is missing.
     """
     # In a short list of facts, a first row that is like no other is nothing unusual.
-    edges = _read_file(source, columns, encoding, None, Notes(), rows_to_guess=20).edges[UNSPLIT]
+    edges = _read_file(source, columns, encoding, Notes(), rows_to_guess=20).edges[UNSPLIT]
     table = edges.table
     role_at = {position: role for role, position in edges.roles.items()}
     header = table.header or [role_at.get(at, f"column_{at + 1}") for at in range(table.width)]
@@ -90,9 +91,7 @@ def read_texts(source: Any, *, encoding: str = "utf-8") -> pd.DataFrame:
     return read_text_table(source, encoding, Notes()).frame
 
 
-def _read_path(
-    source: Any, columns: Columns, encoding: str, language: str | None, notes: Notes, seed: int
-) -> Contents | Graph:
+def _read_path(source: Any, columns: Columns, encoding: str, notes: Notes, seed: int) -> Contents | Graph:
     path = as_path(source)
     if not os.access(path, os.F_OK):
         if (name := str(source).lower()) not in BENCHMARKS:
@@ -102,14 +101,14 @@ def _read_path(
         return found if isinstance(found, Graph) else replace(found, text_makes_entities=False)
     if path.is_dir():
         return read_folder(path, columns, encoding, notes, seed)
-    return _read_file(path, columns, encoding, language, notes)
+    return _read_file(path, columns, encoding, notes)
 
 
 def _read_file(
-    source: Any, columns: Columns, encoding: str, language: str | None, notes: Notes, rows_to_guess: int = 2
+    source: Any, columns: Columns, encoding: str, notes: Notes, rows_to_guess: int = 2
 ) -> Contents:
     if is_path(source) and suffix_of(as_path(source)) == ".obo":
         return read_obo(as_path(source), encoding, notes)
     if is_path(source) and is_rdf(as_path(source)):
-        return read_rdf(as_path(source), encoding, language, notes)
+        return read_rdf(as_path(source), encoding, notes)
     return Contents({UNSPLIT: read_edges(source, columns, encoding, notes, rows_to_guess=rows_to_guess)})

@@ -18,6 +18,8 @@ from pdkgc.graph.text import clean
 
 TEXT = pa.large_string()
 ROW = pa.large_list(TEXT)
+TOP_ROWS = 100
+MAX_COLUMNS = 2_000
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,8 @@ class Rows:
     def top(self) -> list[list[str]]:
         """The first rows, among which a title and a header are looked for."""
         return [
-            self.cells[start : start + width].to_pylist()
-            for start, width in zip(self.starts[:100], self.widths, strict=False)
+            self.cells[start : start + min(width, MAX_COLUMNS + 1)].to_pylist()
+            for start, width in zip(self.starts[:TOP_ROWS], self.widths, strict=False)
         ]
 
     def select(self, rows: slice | np.ndarray) -> Rows:
@@ -102,7 +104,9 @@ class Rows:
 
     def table(self, header: list[str] | None = None, width: int = 0) -> Table:
         """These rows as data. One that is too long has a stray separator, which shifts its cells."""
-        width = len(header) if header else width or int(np.median(self.widths)) if len(self) else 0
+        width = len(header) if header else width
+        if width > MAX_COLUMNS:
+            raise PdkgcError(f"{self.origin}: more than the limit of {MAX_COLUMNS:,} columns")
         for row in np.flatnonzero(self.widths > width)[:1]:
             raise PdkgcError(
                 f"{self.place(row)}: {self.widths[row]} columns where the table has {width}; "

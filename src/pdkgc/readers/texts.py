@@ -12,7 +12,7 @@ from pdkgc.graph import Notes
 from pdkgc.graph.text import clean
 from pdkgc.graph.vocabulary import TEXT_COLUMNS
 from pdkgc.readers.formats import read_tabular
-from pdkgc.readers.headers import content_columns, find_column, plain, record_columns, under_header
+from pdkgc.readers.headers import content_columns, find_column, plain, record_columns
 from pdkgc.readers.table import Rows, Table, cleaned
 
 _ID_NAMES = ["id", "identifier", "iri", "uri", "curie", "entityid", "nodeid", "relationid", "qid"]
@@ -39,9 +39,7 @@ class Texts:
 
 
 def read_text_table(source: Any, encoding: str, notes: Notes) -> Texts:
-    data = read_tabular(source, encoding, notes)
-    if isinstance(data, Rows):
-        data = under_header(data, _is_header, notes)
+    data = read_tabular(source, encoding, _is_header, notes)
     # Without a header, a cell that hardly any row has is more likely a stray separator than a column.
     table = data.table(width=int(np.quantile(data.widths, 0.9))) if isinstance(data, Rows) else data
     roles = _roles(table)
