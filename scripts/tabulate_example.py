@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 FOLDER = Path(__file__).parents[1] / "src" / "pdkgc" / "example"
 
 # One name for what the source spells in several ways, and a full name for what it abbreviates.
+COUNTRIES = {"Micronesia": "Federated States of Micronesia"}
 LANGUAGES = {
     "Austro-Bavarian German": "German",
     "Swiss German": "German",
@@ -53,17 +54,22 @@ class Entity(NamedTuple):
         return f"{self.type}/{'_'.join(re.findall('[a-z]+', plain))}"
 
 
+def country_of(record: dict[str, Any]) -> Entity:
+    name = record["name"]["common"]
+    return Entity("country", COUNTRIES.get(name, name))
+
+
 def tabulate(records: list[dict[str, Any]]) -> Iterator[tuple[Entity, str, Entity]]:
     by_code = {record["cca3"]: record for record in records}
     capitals = [name for record in records for name in record["capital"]]
     for code, record in by_code.items():
         if code in UNINHABITED:
             continue
-        country = Entity("country", record["name"]["common"])
+        country = country_of(record)
         subregion, region = Entity("region", record["subregion"]), Entity("continent", record["region"])
         yield country, "region", subregion
         yield country, "continent", region
-        yield subregion, "continent", region
+        yield subregion, "part_of", region
         for name in record["capital"]:
             yield country, "capital", Entity("city", name, country.name if capitals.count(name) > 1 else "")
         for name in record["languages"].values():
@@ -73,7 +79,7 @@ def tabulate(records: list[dict[str, Any]]) -> Iterator[tuple[Entity, str, Entit
             yield country, "currency", Entity("currency", name)
         for other in record["borders"]:
             if code in by_code[other]["borders"]:  # the one unreturned border, Sri Lanka's, is at sea
-                yield country, "borders", Entity("country", by_code[other]["name"]["common"])
+                yield country, "borders", country_of(by_code[other])
 
 
 def write(name: str, header: list[str], rows: Iterable[tuple[str, ...]]) -> None:
