@@ -23,8 +23,9 @@ def served_model(model_folder, tmp_path_factory):
 
 
 @pytest.fixture
-def model(served_model):
+def model(served_model, monkeypatch):
     """The served model, with no decisions."""
+    monkeypatch.setattr("pdkgc.serve.queue.BATCH", 1)  # short searches, which also have to be repeated
     Reviews(served_model.folder).path.unlink(missing_ok=True)
     return served_model
 

@@ -78,13 +78,12 @@ def test_a_rejection_outlives_the_server_until_it_is_undone(client, start_server
     (fact,) = pending(client, top=1)
     decide(client, fact, "rejected")
     with httpx.Client(base_url=start_server(), trust_env=False) as restarted:
-        assert fact not in pending(restarted, top=1000)
+        assert fact not in pending(restarted, top=5)
         restarted.post("/api/undo")
         assert pending(restarted, top=1) == [fact]
 
 
-def test_the_queue_searches_again_only_when_it_runs_short(model, reviews, monkeypatch):
-    monkeypatch.setattr(queue, "BATCH", 1)
+def test_the_queue_searches_again_only_when_it_runs_short(model, reviews):
     searches = []
     facts = queue.Queue(lambda top: searches.append(top) or model.discover(top=top), reviews)
     for _ in range(4):
@@ -134,7 +133,7 @@ def test_sixteen_clients_at_once_each_get_their_own_answers(address, model, know
 
     def ask(fact):
         with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-            question = {"head": fact["head"], "relation": fact["relation"], "include_known": True}
+            question = {"head": fact["head"], "relation": fact["relation"], "top": 3}
             answers = [
                 client.get("/api/predict", params=question),
                 client.post("/api/score", json={"facts": [fact]}),

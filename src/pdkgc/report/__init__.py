@@ -9,13 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pdkgc.errors import PdkgcError
 from pdkgc.files import replacing
-from pdkgc.report import tables
 
 if TYPE_CHECKING:
     from pdkgc.api import Completer
 
 try:
-    from pdkgc.report import charts
+    from pdkgc.report import charts, tables
 except ModuleNotFoundError as error:
     raise PdkgcError("the report needs matplotlib: install pdkgc with the 'report' extra") from error
 

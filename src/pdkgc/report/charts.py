@@ -61,9 +61,9 @@ def reliability_diagram(bins: pd.DataFrame) -> str:
     curve.plot([0, 1], [0, 1], "--", color=COLOURS["frequency"], label="perfect")
     curve.plot(bins["predicted"], bins["observed"], "o-", ms=5, color=COLOURS["final"], label="model")
     _dress(curve, "Predicted probability", "Share that is true")
-    counts.vlines(bins["predicted"], 0, bins["facts"], lw=9, color=COLOURS["final"], label="candidates")
+    labels = [f"{predicted:.2f}" for predicted in bins["predicted"]]
+    counts.bar(range(len(bins)), bins["facts"], tick_label=labels, color=COLOURS["final"])
     counts.set_yscale("symlog", linthresh=1)
-    counts.set(xlim=curve.get_xlim(), ylim=(0, None))
     _dress(counts, "Predicted probability", "Facts in the bin")
     return _data_uri(figure)
 

@@ -13,7 +13,7 @@ const about = ({ name, type, description }) => card([name, type && html("span", 
 
 function reasons({ paths, patterns, mentions }) {
   const found = [
-    ...paths.map((path) => line(path.facts.map((fact, hop) => [hop && ", ", sentence(fact)]), record(path))),
+    ...paths.map((path) => line(path.facts.map((fact, hop) => [hop && "; ", sentence(fact)]), record(path))),
     ...patterns.map((pattern) => line([sentence(pattern.fact), html("div", { class: "muted" }, pattern.text)], "")),
     ...mentions.map((mention) => line(html("q", {}, mention.sentence), `${mention.entity_name} mentions ${mention.name}`)),
   ];

@@ -2,7 +2,7 @@
 
 import { svg } from "./dom.js";
 
-const WIDTH = 840, LEFT = 84, RIGHT = WIDTH - LEFT, LANE = 54, BEND = 22, MAX_PATHS = 4, MAX_LANES = 6;
+const WIDTH = 880, LEFT = 84, RIGHT = WIDTH - LEFT, LANE = 54, BEND = 22, MAX_PATHS = 4, MAX_LANES = 6;
 
 function label(text, limit, attributes) {
   const letters = [...text];
@@ -32,15 +32,19 @@ function arrow(name, from, to, y, rightward) {
 const branch = (x, y) => `M${x} 0V${y - Math.sign(y) * BEND}Q${x} ${y} ${x + (x === LEFT ? BEND : -BEND)} ${y}`;
 
 function pathLane(path, head, y) {
-  const step = (RIGHT - LEFT) / path.facts.length, parts = [];
-  let at = head, from = LEFT;
-  path.facts.forEach((fact, hop) => {
-    const forward = fact.head === at, last = hop === path.facts.length - 1;
-    const name = forward ? fact.tail_name : fact.head_name;
-    const x = LEFT + step * (hop + 1), half = last ? 0 : halfWidth(name);
-    parts.push(arrow(fact.relation_name, from, x - half, y, forward), !last && node(name, x, y, ""));
+  let at = head;
+  const hops = path.facts.map((fact) => {
+    const forward = fact.head === at;
     at = forward ? fact.tail : fact.head;
-    from = x + half;
+    return { forward, relation: fact.relation_name, reached: forward ? fact.tail_name : fact.head_name };
+  });
+  const widths = hops.slice(0, -1).map(({ reached }) => 2 * halfWidth(reached));
+  const gap = widths.reduce((room, width) => room - width, RIGHT - LEFT) / hops.length;
+  let x = LEFT;
+  const parts = hops.map(({ forward, relation, reached }, hop) => {
+    const from = x, width = widths[hop];
+    x += gap + width;
+    return [arrow(relation, from, from + gap, y, forward), width && node(reached, x - width / 2, y, "")];
   });
   return svg("g", { class: "lane" },
     svg("path", { class: "edge", d: `${branch(LEFT, y)}H${RIGHT - BEND}${branch(RIGHT, y)}` }), parts);
@@ -57,9 +61,11 @@ function patternLane(known, fact, y) {
 }
 
 export function drawGraph({ fact, known, paths, patterns }) {
+  const onEnd = (entity) => entity === fact.head || entity === fact.tail;
+  const sideways = patterns.filter((pattern) => !(onEnd(pattern.fact.head) && onEnd(pattern.fact.tail)));
   const lanes = [
     ...paths.slice(0, MAX_PATHS).map((path) => (y) => pathLane(path, fact.head, y)),
-    ...patterns.map((pattern) => (y) => patternLane(pattern.fact, fact, y)),
+    ...sideways.map((pattern) => (y) => patternLane(pattern.fact, fact, y)),
   ].slice(0, MAX_LANES);
   const top = -LANE * Math.ceil(lanes.length / 2) - 28, height = LANE * lanes.length + 52;
   return svg("svg", { class: "graph", viewBox: `0 ${top} ${WIDTH} ${height}`, role: "img", "aria-label": "Evidence graph" },
