@@ -56,8 +56,8 @@ class Completer:
 
     def __init__(self, parts: Parts, folder: Path | None = None) -> None:
         self._parts, self._lock = parts, threading.RLock()
-        self.folder = folder
-        self._version = folder and storage.version(folder)
+        self.folder = folder  # where its review decisions are
+        self._version: str | None = None  # of the saved model that this one may replace
         self.interrupted = False
 
     @property

@@ -1,4 +1,4 @@
-"""Writing a file so that a kill or a full disk leaves the old one or the new one, whole."""
+"""Where files go, and writing one so that a kill or a full disk leaves the old or the new, whole."""
 
 import os
 import uuid
@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pdkgc.errors import PdkgcError
+
 PARTIAL = ".partial-"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PDKGC_CACHE") or Path.home() / ".cache" / "pdkgc")
 
 
 @contextmanager
@@ -18,5 +24,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        raise PdkgcError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)

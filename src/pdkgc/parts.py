@@ -75,8 +75,7 @@ class Parts(nn.Module):
             changed = [row for row, place in enumerate(places.tolist()) if place < 0 or old[place] != new[row]]
             for start in range(0, len(changed), vectors.SHARD):
                 rows = changed[start : start + vectors.SHARD]
-                texts, names = [new[row] for row in rows], [graph.entities.names[row] for row in rows]
-                text[rows] = self.projection(vectors.encode(self.lm, texts, names, self.config))
+                text[rows] = self.projection(vectors.encode(self.lm, [new[row] for row in rows], self.config))
         return text
 
 

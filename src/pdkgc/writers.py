@@ -5,17 +5,16 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
 from pdkgc.errors import PdkgcError
+from pdkgc.files import replacing
 from pdkgc.graph.text import IRI
 
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767
@@ -42,21 +41,8 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write CSV, TSV, xlsx, Parquet, JSON Lines or N-Triples. A failure leaves any earlier file as it was."""
     path = Path(path)
     check_output(path)
-    with written_beside(path) as temporary:
+    with replacing(path) as temporary:
         _WRITERS[path.suffix.lower()](frame, temporary)
-
-
-@contextmanager
-def written_beside(path: Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` if the block succeeds."""
-    temporary = path.with_name(f".{uuid4().hex}.part")
-    try:
-        yield temporary
-        temporary.replace(path)
-    except OSError as error:
-        raise PdkgcError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:

@@ -1,10 +1,9 @@
 """Printing what was understood of a graph."""
 
-import json
-import sys
 from collections.abc import Iterator
 from typing import Any
 
+from pdkgc.cli.terminal import print_json, say
 from pdkgc.graph import Graph, summary
 
 _LISTED = 12
@@ -13,18 +12,11 @@ _LISTED = 12
 def print_summary(graph: Graph, *, short: bool, as_json: bool = False) -> None:
     """The short form goes to stderr, beside a command's progress; the full form and JSON go to stdout."""
     facts = summary(graph)
-    stream = sys.stderr if short and not as_json else sys.stdout
     if as_json:
-        print(json.dumps(facts, indent=2), file=stream)
+        print_json(facts)
         return
-    encoding = stream.encoding or "utf-8"
     for line in _short_form(facts) if short else _full_form(facts):
-        print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that a terminal cannot act on them."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+        say(line, aside=short)
 
 
 def _overview(facts: dict[str, Any]) -> Iterator[str]:

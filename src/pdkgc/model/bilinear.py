@@ -9,9 +9,9 @@ _AXES = 96
 
 
 def product(first: Tensor, second: Tensor, conjugate: bool = False) -> Tensor:
-    """Of complex rows, kept as interleaved real and imaginary parts."""
-    a, b = (torch.view_as_complex(rows.unflatten(-1, (-1, 2))) for rows in (first, second))
-    return torch.view_as_real((a.conj() if conjugate else a) * b).flatten(-2)
+    """Of complex rows, each kept as its real parts followed by its imaginary parts."""
+    (a, b), (c, d), sign = first.chunk(2, dim=1), second.chunk(2, dim=1), -1 if conjugate else 1
+    return torch.cat([torch.addcmul(a * c, b, d, value=-sign), torch.addcmul(a * d, b, c, value=sign)], dim=1)
 
 
 class Bilinear(nn.Module):

@@ -13,7 +13,17 @@ from pdkgc.model import hooked, packed
 from pdkgc.model.hard_prompt import HardPrompts
 
 _CACHE_BYTES = 2 << 30
-_READ_OUT_GAIN = 4
+
+
+class WideLinear(nn.Linear):
+    """Scales its many inputs down, or one step of Adam would move each output by its whole size."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.normal_(self.weight, std=0.05)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input * (4 * self.in_features**-0.5))
 
 
 class PromptedEncoder(nn.Module):
@@ -34,11 +44,10 @@ class PromptedEncoder(nn.Module):
                 nn.ReLU(),
                 nn.Linear(config.dim // 2, self.shape[0] * config.prompt_tokens * info.width, bias=False),
             )
-            self.to_vectors = nn.Linear(config.prompt_tokens * info.width, config.dim)
+            self.to_vectors = WideLinear(config.prompt_tokens * info.width, config.dim)
             # Prompts start as large as hidden states; smaller ones are drowned before the read-out.
             for linear in self.to_prompts[::2]:
                 nn.init.kaiming_normal_(linear.weight)
-            nn.init.normal_(self.to_vectors.weight, std=0.05)
         if config.trained_layers:
             self.trained = self.lm.layers[-config.trained_layers :].float().requires_grad_(True)
         self._lower_states: dict[int, Tensor] = {}
@@ -88,7 +97,5 @@ class PromptedEncoder(nn.Module):
         else:
             outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), self._prompts(vectors))
         if self.shape[1]:
-            slots = outputs[:, :-1].reshape(*vectors.shape[:2], -1)
-            # Scaling the inputs keeps one step of Adam from moving the outputs by their whole size.
-            vectors = self.to_vectors(slots * (_READ_OUT_GAIN * slots.shape[2] ** -0.5))
+            vectors = self.to_vectors(outputs[:, :-1].reshape(*vectors.shape[:2], -1))
         return outputs[:, -1], vectors

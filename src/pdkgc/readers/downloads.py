@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pdkgc.errors import PdkgcError
-from pdkgc.writers import written_beside
+from pdkgc.files import cache_folder, replacing
 
 _HOST = "https://raw.githubusercontent.com/"
 _MAX_BYTES = 256 << 20
@@ -94,7 +94,7 @@ BENCHMARKS = {
 
 def benchmark_folder(name: str) -> Path:
     """The benchmark's folder in the cache, after fetching whatever is missing or damaged."""
-    folder = Path(os.environ.get("PDKGC_CACHE") or Path.home() / ".cache" / "pdkgc") / "graphs" / name
+    folder = cache_folder() / "graphs" / name
     host = os.environ.get("PDKGC_MIRROR") or _HOST
     prefix, blob_ids = BENCHMARKS[name]
     for remote, blob_id in blob_ids.items():
@@ -123,5 +123,5 @@ def _download(url: str, blob_id: str, target: Path) -> None:
         ) from None
     if git_blob_id(data) != blob_id:
         raise PdkgcError(f"{url} is not the published file: its checksum differs, so it was not kept")
-    with written_beside(target) as temporary:
+    with replacing(target) as temporary:
         temporary.write_bytes(data)

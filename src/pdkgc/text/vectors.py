@@ -2,22 +2,21 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pdkgc.config import Config
-from pdkgc.files import replacing
+from pdkgc.errors import PdkgcError
+from pdkgc.files import cache_folder, replacing
 from pdkgc.text.language_model import LanguageModel
 
 SHARD = 4096  # texts in one cache file: a kill loses little, and processes share the work by shard
 _BATCH_TOKENS = 2048  # keeps a layer's activations in the processor's cache
-_WHITENING = float(os.environ.get("X_WHITE", 0.25))  # 0 keeps the axes' variances, 0.5 makes them equal
+_WHITENING = 0.25  # 0 keeps the axes' variances, 0.5 makes them equal
 
 
 @contextmanager
@@ -31,36 +30,32 @@ def _lowest_layers(lm: LanguageModel, count: int) -> Iterator[None]:
 
 
 @torch.no_grad()
-def encode(lm: LanguageModel, texts: list[str], names: list[str], config: Config) -> np.ndarray:
-    """[texts, 2H]: the mean state over each text's real tokens, then over those of its leading name."""
+def encode(lm: LanguageModel, texts: list[str], config: Config) -> np.ndarray:
+    """[texts, H]: the mean state over each text's real tokens."""
     opening, separator, _ = lm.markers
     rows = [[*opening, *ids, separator] for ids in lm.tokenize(texts, config.text_tokens - 2)]
-    name_ends = torch.tensor([len(opening) + max(1, len(ids)) for ids in lm.tokenize(names, 16)])
     pending = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
     budget = _BATCH_TOKENS * (1 if lm.hardware.device.type == "cpu" else 16)
-    vectors = np.empty((len(rows), 2 * lm.info.width), np.float32)
+    vectors = np.empty((len(rows), lm.info.width), np.float32)
     with _lowest_layers(lm, config.text_layers):
         while pending:
             size = max(1, budget // len(rows[pending[0]]))
             batch, pending = pending[:size], pending[size:]
             ids, real = lm.padded([rows[index] for index in batch])
             states = lm.module(input_ids=ids, attention_mask=real.long()).last_hidden_state.float()
-            positions = torch.arange(ids.shape[1])
-            in_name = (positions >= len(opening)) & (positions < name_ends[batch, None])
-            weights = torch.stack([real, in_name.to(real.device) & real], dim=1).float()
-            vectors[batch] = (weights / weights.sum(2, keepdim=True) @ states).flatten(1).cpu().numpy()
+            vectors[batch] = ((states * real[..., None]).sum(1) / real.sum(1, keepdim=True)).cpu().numpy()
     return vectors
 
 
-def encode_cached(lm: LanguageModel, texts: list[str], names: list[str], config: Config) -> np.ndarray:
+def encode_cached(lm: LanguageModel, texts: list[str], config: Config) -> np.ndarray:
     """`encode`, through a file named after all that the result depends on."""
-    inputs = [lm.info.revision, str(lm.hardware.dtype), config.text_tokens, config.text_layers, texts, names]
-    folder = Path(os.environ.get("PDKGC_CACHE") or Path.home() / ".cache" / "pdkgc") / "text"
+    inputs = [lm.info.revision, str(lm.hardware.dtype), config.text_tokens, config.text_layers, texts]
+    folder = cache_folder() / "text"
     path = folder / f"{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path, mmap_mode="r")
-    vectors = encode(lm, texts, names, config).astype(np.float16)
-    with suppress(OSError):  # a cache that cannot be written costs time only
+    vectors = encode(lm, texts, config).astype(np.float16)
+    with suppress(OSError, PdkgcError):  # a cache that cannot be written costs time only
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(path) as temporary, temporary.open("wb") as file:
             np.save(file, vectors)
@@ -76,9 +71,9 @@ class TextProjection(nn.Module):
 
     def __init__(self, lm_width: int, width: int) -> None:
         super().__init__()
-        self.lm_width, self.width = lm_width, width
-        self.register_buffer("centre", torch.zeros(2 * lm_width))
-        self.register_buffer("axes", torch.zeros(2 * lm_width, width))
+        self.width = width
+        self.register_buffer("centre", torch.zeros(lm_width))
+        self.register_buffer("axes", torch.zeros(lm_width, width))
 
     def fit(self, sample: np.ndarray) -> None:
         if not self.width:
@@ -86,17 +81,13 @@ class TextProjection(nn.Module):
         vectors = torch.tensor(sample, dtype=torch.float64)
         self.centre.copy_(vectors.mean(0))
         vectors -= vectors.mean(0)
-        # Each half gets its own scale: a few name tokens vary more than the mean of a whole text.
-        halves = vectors.view(len(vectors), 2, -1).square().mean((0, 2)).clamp_min(1e-12).rsqrt()
-        scale = (halves * torch.tensor([1.0, float(os.environ.get("X_NAME", 0.5))])).repeat_interleave(self.lm_width)
-        vectors *= scale
         variances, axes = torch.linalg.eigh(vectors.T @ vectors / len(vectors))
         variances, axes = variances.flip(0)[: self.width], axes.flip(1)[:, : self.width]
         floor = variances.mean() * 0.1 + 1e-12  # few texts leave axes with no variance
-        self.axes.copy_(scale[:, None] * axes * (variances + floor) ** -_WHITENING)
+        self.axes.copy_(axes * (variances + floor) ** -_WHITENING)
 
     def forward(self, encoded: np.ndarray) -> np.ndarray:
         vectors = torch.tensor(encoded, dtype=torch.float32)
         if not self.width:
-            return vectors[:, : self.lm_width].numpy()
+            return vectors.numpy()
         return nn.functional.normalize((vectors - self.centre) @ self.axes).numpy()

@@ -35,7 +35,7 @@ _SECONDS_AFTER_INTERRUPT = 15.0
 def _text_vectors(
     lm: LanguageModel, graph: Graph, config: Config, projection: TextProjection, run: Run
 ) -> np.ndarray:
-    texts, names = graph.entities.texts(), graph.entities.names
+    texts = graph.entities.texts()
     starts, world = range(0, len(texts), vectors.SHARD), run.world
     shards, began = [], run.now()
     for round_start in range(0, len(starts), world.size):
@@ -45,7 +45,7 @@ def _text_vectors(
                 f"the time ran out while {lm.info.name} read the text; raise --time or choose a smaller --lm"
             )
         rows = slice((round_start + world.rank) * vectors.SHARD, (round_start + world.rank + 1) * vectors.SHARD)
-        mine_now = vectors.encode_cached(lm, texts[rows], names[rows], config) if texts[rows] else None
+        mine_now = vectors.encode_cached(lm, texts[rows], config) if texts[rows] else None
         shards += [shard for shard in world.gather(mine_now) if shard is not None]
     projection.fit(np.concatenate([shard[:: len(texts) // _PROJECTION_SAMPLE + 1] for shard in shards]))
     text = np.empty((len(texts), config.text_width or lm.info.width), np.float32)

@@ -106,8 +106,9 @@ class Stage:
                 if progress.splits >= len(batch.entities) or world.size > 1:
                     raise PdkgcError("out of device memory; lower batch, candidates or neighbours") from error
                 progress.splits *= 2
-        for optimizer in self.optimizers:
-            optimizer.step()
+        with torch.sparse.check_sparse_tensor_invariants(False):  # said outright, or Adagrad warns
+            for optimizer in self.optimizers:
+                optimizer.step()
         progress.step += 1
 
     def _diverged(self, must_check: bool) -> bool:

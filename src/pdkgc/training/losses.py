@@ -64,3 +64,23 @@ def similar_text_margin(queries: Tensor, candidates: Tensor, text: Tensor, known
     compared = F.embedding(torch.cat([targets.columns[:, None], similar], dim=1), candidates)
     scores = (compared * queries[targets.rows, None]).float().sum(2)
     return (F.relu(_MARGIN + scores[:, 1:] - scores[:, :1]) * closeness.isfinite()).mean()
+
+
+class _CubedModuli(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        real, imaginary = rows.chunk(2, dim=1)
+        squared = (real * real).addcmul_(imaginary, imaginary)
+        moduli = squared.sqrt()
+        ctx.save_for_backward(rows, moduli)
+        return squared.mul_(moduli).sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        rows, moduli = ctx.saved_tensors
+        return (rows.unflatten(1, (2, -1)) * (moduli * (3 * gradient[:, None]))[:, None]).flatten(1)
+
+
+def cubed_moduli(rows: Tensor) -> Tensor:
+    """The N3 penalty of each complex row."""
+    return _CubedModuli.apply(rows)

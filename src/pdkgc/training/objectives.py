@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from pdkgc.adjacency import Adjacency
 from pdkgc.model.bilinear import product
@@ -13,7 +12,7 @@ from pdkgc.model.layers import Table
 from pdkgc.model.subgraph import Subgraph
 from pdkgc.parts import Parts
 from pdkgc.training.batches import Batch, Batches, Targets, known_answers
-from pdkgc.training.losses import cross_entropy, similar_text_margin
+from pdkgc.training.losses import cross_entropy, cubed_moduli, similar_text_margin
 
 _ISOLATED = 0.02  # entities that lose all their edges in a step, as a new entity has none
 
@@ -143,19 +142,13 @@ class BilinearObjective(Objective):
         loss = cross_entropy(product(known, relations), candidates, targets, 0.0, dtype)
 
         counts = self.tensor(np.bincount(batch.rows).astype(np.float32))
-        penalty = counts @ (_cubed(known) + _cubed(relations)) + _cubed(answers).sum()
+        penalty = counts @ (cubed_moduli(known) + cubed_moduli(relations)) + cubed_moduli(answers).sum()
         loss = loss + config.bilinear_penalty * penalty / len(answers)
         if config.bilinear_relations:
-            pairs = product(F.embedding(targets.rows, known), answers, conjugate=True)
+            pairs = product(known.to(dtype).index_select(0, targets.rows), answers.to(dtype), conjugate=True)
             which = Targets(torch.arange(len(pairs), device=pairs.device), directed[targets.rows], None, None)
             loss = loss + config.bilinear_relations * cross_entropy(pairs, self.bilinear.relations(), which, 0.0, dtype)
         return loss
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return [torch.optim.Adagrad(self.parameters(), 0.1)]
-
-
-def _cubed(rows: Tensor) -> Tensor:
-    """The sum of the cubed moduli of each row: the N3 penalty."""
-    real, imaginary = rows.unflatten(1, (-1, 2)).unbind(2)
-    return (real.square() + imaginary.square()).pow(1.5).sum(1)

@@ -74,7 +74,7 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "hidden": 512 if large else 1024,
         "neighbours": 8 if dense or large else 16,
         "bilinear_rank": int(np.clip(2e7 // count, 32, 500)) if free_vectors else 0,
-        "text_width": min(128 if large else 384, 2 * lm.width) if lm else 0,
+        "text_width": min(128 if large else 384, lm.width) if lm else 0,
         "text_layers": -1,
     }
     if lm:
