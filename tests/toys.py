@@ -21,10 +21,15 @@ def tiny_language_model(folder, family="bert"):
     from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
     words = [*_SPECIAL, *_CHARACTERS, *(f"##{character}" for character in _CHARACTERS)]
-    backend = Tokenizer(models.WordPiece({word: index for index, word in enumerate(words)}, unk_token="[UNK]"))
+    backend = Tokenizer(
+        models.WordPiece({word: index for index, word in enumerate(words)}, unk_token="[UNK]")
+    )
     backend.normalizer = normalizers.Lowercase()
     backend.pre_tokenizer = pre_tokenizers.Split(Regex(" +"), "removed")
-    roles = dict(zip(("cls", "pad", "sep", "unk", "mask"), _SPECIAL, strict=False)) | {"bos": "[CLS]", "eos": "[SEP]"}
+    roles = dict(zip(("cls", "pad", "sep", "unk", "mask"), _SPECIAL, strict=False)) | {
+        "bos": "[CLS]",
+        "eos": "[SEP]",
+    }
     tokens = {f"{role}_token": token for role, token in roles.items()}
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **tokens).save_pretrained(folder)
 
@@ -45,7 +50,11 @@ def tiny_language_model(folder, family="bert"):
 def toy_tables(people=120):
     """People are citizens of the country of their birthplace, and speak its language."""
     rng = np.random.default_rng(0)
-    cities = [f"{first}{second}" for first in ("Ash", "Elm", "Oak", "Yew") for second in ("ford", "gate", "mere", "ton")]
+    cities = [
+        f"{first}{second}"
+        for first in ("Ash", "Elm", "Oak", "Yew")
+        for second in ("ford", "gate", "mere", "ton")
+    ]
     countries = ["Northland", "Eastland", "Southland", "Westland"]
     facts = [(city.lower(), "located_in", countries[index % 4].lower()) for index, city in enumerate(cities)]
     facts += [(country.lower(), "official_language", f"{country[:-4].lower()}ish") for country in countries]

@@ -1,12 +1,11 @@
 """`Completer`: one object that trains, saves, loads and answers."""
 
-
 import threading
 import time as clock
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -37,7 +36,9 @@ T = TypeVar("T")
 _MOST_ROWS = 10_000_000
 
 
-def _one_at_a_time(method: Callable[Concatenate["Completer", P], T]) -> Callable[Concatenate["Completer", P], T]:
+def _one_at_a_time(
+    method: Callable[Concatenate["Completer", P], T],
+) -> Callable[Concatenate["Completer", P], T]:
     @wraps(method)
     def locked(self: "Completer", /, *args: P.args, **kwargs: P.kwargs) -> T:
         with self._lock:
@@ -58,6 +59,7 @@ class Completer:
         self._parts, self._lock = parts, threading.RLock()
         self.folder = folder  # where its review decisions are
         self._version: str | None = None  # of the saved model that this one may replace
+        self._all_knowing: Ranker | None = None
         self.interrupted = False
 
     @property
@@ -105,9 +107,17 @@ class Completer:
         if earlier:
             graph = updates.for_more_training(earlier.graph, graph)
         elif len(graph.added):
-            graph = Graph(graph.entities, graph.relations, np.concatenate([graph.train, graph.added]), graph.valid, graph.test)
+            graph = Graph(
+                graph.entities,
+                graph.relations,
+                np.concatenate([graph.train, graph.added]),
+                graph.valid,
+                graph.test,
+            )
         if not len(graph.train) or not len(graph.valid):
-            raise PdkgcError(f"too few facts: {len(graph.train)} to train on and {len(graph.valid)} to validate on")
+            raise PdkgcError(
+                f"too few facts: {len(graph.train)} to train on and {len(graph.valid)} to validate on"
+            )
         with storage.writing(folder) if folder else nullcontext(), torch.random.fork_rng([]):
             if earlier:
                 parts = continued_parts(earlier._parts, graph, earlier.config.continued(settings), run)
@@ -146,22 +156,33 @@ class Completer:
             storage.save(self._parts, folder)
             self.folder, self._version = folder, storage.version(folder)
 
-    @cached_property
+    @property
+    @_one_at_a_time
     def _ranker(self) -> Ranker:
-        return Ranker(self._parts, sources_for(self._parts, self.graph.facts))
+        """Knows every fact. Long searches hold on to it, not to the lock, so other calls go on beside them."""
+        if not self._all_knowing:
+            self._all_knowing = Ranker(self._parts, sources_for(self._parts, self.graph.facts))
+        return self._all_knowing
 
     def _held_out_ranker(self, graph: Any = None) -> Ranker:
         """Knows training facts only."""
-        parts = self._parts if graph is None else self._parts.on(updates.with_relations_of(self.graph, read(graph)))
+        parts = (
+            self._parts
+            if graph is None
+            else self._parts.on(updates.with_relations_of(self.graph, read(graph)))
+        )
         return Ranker(parts, sources_for(parts, parts.graph.train))
 
     def _rejected(self) -> np.ndarray:
-        rows = Reviews(self.folder).rejected() if self.folder else []
-        if not len(rows):
+        """Rejected facts, and their mirrors."""
+        if not self.folder or (rows := Reviews(self.folder).rejected()).empty:
             return np.empty((0, 3), np.int64)
-        entities, relations = self.graph.entities, self.graph.relations
-        facts = np.column_stack([entities.lookup(rows["head"]), relations.lookup(rows["relation"]), entities.lookup(rows["tail"])])  # type: ignore[call-overload]
-        return facts[(facts >= 0).all(1)]
+        facts = prediction.look_up(self.graph, rows)
+        facts, mirrors = facts[(facts >= 0).all(1)], self._ranker.mirrors
+        mirrored = [
+            (tail, mirrors[relation], head) for head, relation, tail in facts.tolist() if relation in mirrors
+        ]
+        return np.concatenate([facts, np.array(mirrored, np.int64).reshape(-1, 3)])
 
     @_one_at_a_time
     def ranks(self, split: str = "test", *, graph: Any = None, baseline: bool = True) -> pd.DataFrame:
@@ -170,7 +191,7 @@ class Completer:
         return assessment.rank_table(self._held_out_ranker(graph), split, cross_validated, baseline)
 
     def evaluate(self, split: str = "test", *, graph: Any = None) -> dict[str, Any]:
-        """Filtered MRR and hits over both directions, from training facts alone; of another `graph` if given."""
+        """Filtered MRR and hits over both directions, from training facts alone; of `graph` if given."""
         return assessment.summarise(self.ranks(split, graph=graph, baseline=False))
 
     @_one_at_a_time
@@ -194,7 +215,7 @@ class Completer:
         top: int = 10,
         include_known: bool = False,
     ) -> pd.DataFrame:
-        """Rank what is left out of head, relation and tail. `text` is "name: description" of a head not in the graph."""
+        """Rank the one left out of head, relation and tail. `text`, "name: description", is a new head."""
         _check_top(top)
         if text is not None:
             if head is not None or not text.strip():
@@ -206,7 +227,10 @@ class Completer:
         if relation is None:
             ends = find(str(head)), find(str(tail))
             return prediction.relations_between(self._ranker, *ends, top, include_known, self._rejected())
-        entity, directed = find(str(tail if head is None else head)), 2 * self.graph.relations.find(relation) + (head is None)
+        entity, directed = (
+            find(str(tail if head is None else head)),
+            2 * self.graph.relations.find(relation) + (head is None),
+        )
         return prediction.answers(self._ranker, entity, directed, top, include_known, self._rejected())
 
     def _with_stranger(self, text: str) -> "Completer":
@@ -222,17 +246,22 @@ class Completer:
         return prediction.score_rows(self._ranker, *read_facts(facts, **reading))
 
     def discover(
-        self, relation: str | None = None, entity: str | None = None, top: int = 100, *, progress: OnProgress | None = None
+        self,
+        relation: str | None = None,
+        entity: str | None = None,
+        top: int = 100,
+        *,
+        progress: OnProgress | None = None,
     ) -> pd.DataFrame:
         """The likeliest missing facts, each with its evidence. Rejected facts are left out."""
         _check_top(top)
         which = None if relation is None else self.graph.relations.find(relation)
         whose = None if entity is None else self.graph.entities.find(entity)
-        with self._lock:
-            return discovery.discover(self._ranker, which, whose, top, self._rejected(), progress or _ignore)
+        return discovery.discover(self._ranker, which, whose, top, self._rejected(), progress or _ignore)
 
-    @_one_at_a_time
-    def audit(self, relation: str | None = None, top: int = 100, *, progress: OnProgress | None = None) -> pd.DataFrame:
+    def audit(
+        self, relation: str | None = None, top: int = 100, *, progress: OnProgress | None = None
+    ) -> pd.DataFrame:
         """The known facts most likely to be wrong."""
         _check_top(top)
         which = None if relation is None else self.graph.relations.find(relation)
@@ -242,11 +271,15 @@ class Completer:
     def explain(self, head: str, relation: str, tail: str) -> dict[str, Any]:
         """The paths, patterns, mentions, predictors and components behind a fact's probability."""
         graph = self.graph
-        fact = np.array([graph.entities.find(head), graph.relations.find(relation), graph.entities.find(tail)])
+        fact = np.array(
+            [graph.entities.find(head), graph.relations.find(relation), graph.entities.find(tail)]
+        )
         return Explainer(self._ranker, fact).everything()
 
     @_one_at_a_time
-    def add(self, facts: Any = None, entities: Any = None, *, columns: Any = None, encoding: str = "utf-8") -> dict[str, int]:
+    def add(
+        self, facts: Any = None, entities: Any = None, *, columns: Any = None, encoding: str = "utf-8"
+    ) -> dict[str, int]:
         """Take in facts and entities without training, and count the new ones. `save` keeps them."""
         if facts is None and entities is None:
             raise PdkgcError("nothing to add: give facts, entities or both")
@@ -254,14 +287,19 @@ class Completer:
         texts = None if entities is None else read_texts(entities, encoding=encoding)
         before = self.graph
         self._parts = self._parts.on(updates.with_additions(before, triples, texts))
-        vars(self).pop("_ranker", None)
-        return {"facts": len(self.graph.added) - len(before.added), "entities": len(self.graph.entities) - len(before.entities)}
+        self._all_knowing = None
+        return {
+            "facts": len(self.graph.added) - len(before.added),
+            "entities": len(self.graph.entities) - len(before.entities),
+        }
 
     @_one_at_a_time
     def vectors(self) -> pd.DataFrame:
         """Each entity's id, name and vector: its components from the graph learner, end to end."""
         vectors = self._ranker.scorer.components.flatten(1).cpu().numpy().copy()
-        return pd.DataFrame({"id": self.graph.entities.ids, "name": self.graph.entities.names, "vector": list(vectors)})
+        return pd.DataFrame(
+            {"id": self.graph.entities.ids, "name": self.graph.entities.names, "vector": list(vectors)}
+        )
 
     def export(self, path: str | Path) -> None:
         """Write `vectors` as Parquet, or as `.npy` with the ids in a `.ids.tsv` file beside it."""

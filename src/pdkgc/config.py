@@ -13,8 +13,14 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from pdkgc.errors import PdkgcError
 from pdkgc.presets import PRESETS
 
-EVIDENCE_KINDS = ("paths", "direct", "mentions", "patterns", "likeness", "reverse")
-_PAPER_SYMBOLS = {"K": "components", "n": "prompt_tokens", "d": "dim", "lambda": "independence", "λ": "independence"}
+EVIDENCE_KINDS = ("paths", "direct", "mentions", "patterns", "likeness", "neighbours", "reverse")
+_PAPER_SYMBOLS = {
+    "K": "components",
+    "n": "prompt_tokens",
+    "d": "dim",
+    "lambda": "independence",
+    "λ": "independence",
+}
 
 
 def _setting(default: Any, meaning: str, low: float = 0, high: float = math.inf) -> Any:
@@ -124,7 +130,7 @@ class Config:
         return cls(**{key: _checked(key, value) for key, value in canonical(settings).items()})
 
     def continued(self, settings: Mapping[str, Any]) -> "Config":
-        """For more training of a model that has these settings: the same, with a new budget and any changes."""
+        """For more training of a saved model: its settings, with a new budget and any changes."""
         given = canonical(settings)
         for key in ("preset", "lm", "text_tokens", "text_layers", "text_width"):
             if key in given and not str(getattr(self, key)).endswith(str(given[key])):

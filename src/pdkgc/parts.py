@@ -72,7 +72,9 @@ class Parts(nn.Module):
         text = self.text[places]
         if self.lm and text.shape[1]:
             old, new = self.graph.entities.texts(), graph.entities.texts()
-            changed = [row for row, place in enumerate(places.tolist()) if place < 0 or old[place] != new[row]]
+            changed = [
+                row for row, place in enumerate(places.tolist()) if place < 0 or old[place] != new[row]
+            ]
             for start in range(0, len(changed), vectors.SHARD):
                 rows = changed[start : start + vectors.SHARD]
                 text[rows] = self.projection(vectors.encode(self.lm, [new[row] for row in rows], self.config))

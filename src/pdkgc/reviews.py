@@ -57,12 +57,15 @@ class Reviews:
     def decide(self, fact: Fact, verdict: Verdict) -> Decision:
         """Record a verdict, which overrides any earlier one. It is on disk when this returns."""
         decision = Decision(*fact, verdict, datetime.now(UTC).isoformat(timespec="seconds"))
+        self._record([decision])
+        return decision
+
+    def _record(self, decisions: list[Decision]) -> None:
         with self._transaction(write=True) as database:
             if not self._has_table(database):
                 database.execute(_SCHEMA)
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            database.execute(f"INSERT INTO decisions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", decision)
-        return decision
+            database.executemany(f"INSERT INTO decisions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", decisions)
 
     def undo(self, fact: Fact | None = None) -> Decision | None:
         """Take back the latest decision, or the latest on one fact, and return it; None if there is none."""
@@ -97,12 +100,11 @@ class Reviews:
         return self._facts("rejected")
 
     def copy_to(self, folder: str | Path) -> None:
-        """Copy the decisions, if there are any, into an existing folder, replacing those that it holds."""
-        target = Path(folder) / FILE_NAME
-        if not self.path.exists() or target.resolve() == self.path.resolve():
-            return
-        with self._transaction(write=False) as database, closing(sqlite3.connect(target)) as copy:
-            database.backup(copy)
+        """Copy the decisions into an existing folder. Those that it already holds stay in force."""
+        target = Reviews(folder)
+        decided = {decision.fact for decision in target.decisions()}
+        if missing := [decision for decision in self.decisions() if decision.fact not in decided]:
+            target._record(missing)
 
     def _facts(self, verdict: Verdict) -> pd.DataFrame:
         facts = [decision.fact for decision in self.decisions() if decision.verdict == verdict]

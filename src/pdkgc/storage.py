@@ -42,7 +42,9 @@ _SUFFIXES = {
     "text": ".npy",
 }
 _DATA_FILE = re.compile(rf"({'|'.join(_SUFFIXES)})-[0-9a-f]{{16}}\.(safetensors|parquet|npy)")
-_OWN_FILE = re.compile(rf"{_DATA_FILE.pattern}|\.lock|\.tmp\w+|{PARTIAL}.*|log\.jsonl|checkpoint\.safetensors")
+_OWN_FILE = re.compile(
+    rf"{_DATA_FILE.pattern}|\.lock|\.tmp\w+|{PARTIAL}.*|log\.jsonl|checkpoint\.safetensors"
+)
 _SPLITS = ("train", "valid", "test", "added")
 
 
@@ -108,7 +110,9 @@ def save(parts: Parts, folder: Path) -> None:
     with replacing(folder / MANIFEST) as temporary:
         temporary.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     for path in folder.iterdir():
-        if path.name.startswith(PARTIAL) or (_DATA_FILE.fullmatch(path.name) and path.name not in files.values()):
+        if path.name.startswith(PARTIAL) or (
+            _DATA_FILE.fullmatch(path.name) and path.name not in files.values()
+        ):
             with suppress(OSError):  # Windows keeps a mapped file; the next save clears it
                 path.unlink()
 
@@ -116,7 +120,11 @@ def save(parts: Parts, folder: Path) -> None:
 def check_present(folder: Path) -> None:
     if not (folder / MANIFEST).is_file():
         unfinished = (folder / "checkpoint.safetensors").exists()
-        reason = "its training has not finished; repeat the train command" if unfinished else f"it has no {MANIFEST}"
+        reason = (
+            "its training has not finished; repeat the train command"
+            if unfinished
+            else f"it has no {MANIFEST}"
+        )
         raise PdkgcError(f"no model in {folder}: {reason if folder.is_dir() else 'no such folder'}")
 
 
@@ -155,7 +163,9 @@ def _load(folder: Path, device: str) -> Parts:
     _check_bounds(graph, rules, text)
     info = manifest["language_model"]
     with torch.random.fork_rng([]):
-        parts = Parts(config, graph, info and LanguageModel(LanguageModelInfo(**info), hardware), text, hardware)
+        parts = Parts(
+            config, graph, info and LanguageModel(LanguageModelInfo(**info), hardware), text, hardware
+        )
     parts.load_state_dict(tensors.load_file(path["weights"]))
     parts.rules, parts.history = rules, manifest["history"]
     return parts

@@ -35,7 +35,11 @@ def _usual_space(config: Config) -> dict[str, list[Any]]:
 def _write(path: Path, settings: dict[str, Any], mrr: float) -> None:
     config = Config.of(**settings)
     # JSON's strings, numbers and booleans are TOML's too.
-    lines = [f"{key} = {json.dumps(getattr(config, key), ensure_ascii=False)}\n" for key in settings if key != "device"]
+    lines = [
+        f"{key} = {json.dumps(getattr(config, key), ensure_ascii=False)}\n"
+        for key in settings
+        if key != "device"
+    ]
     with replacing(path) as temporary:
         temporary.write_text(f"# Validation MRR {mrr:.4f}\n" + "".join(lines), encoding="utf-8")
 
@@ -56,11 +60,17 @@ def tune(
     except ImportError as error:
         raise PdkgcError("tune needs the `research` extra of pdkgc") from error
     output, settings, search = Path(output), canonical(settings), canonical(search or {})
-    space = search or {key: values for key, values in _usual_space(Config.of(**settings)).items() if key not in settings}
+    space = search or {
+        key: values for key, values in _usual_space(Config.of(**settings)).items() if key not in settings
+    }
     for key, values in space.items():
         for value in values:
             Config.of(**settings | {key: value})
-    grid = [dict(zip(space, values, strict=True)) for values in itertools.product(*search.values())] if search else []
+    grid = (
+        [dict(zip(space, values, strict=True)) for values in itertools.product(*search.values())]
+        if search
+        else []
+    )
     budget = seconds(time)
     each = seconds(trial_time) if trial_time else budget / (len(grid) or _TRIALS)
 
@@ -68,7 +78,9 @@ def tune(
     if output.exists() and not store.exists():
         raise PdkgcError(f"{output} exists and is not from a search; choose another file with -o")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    identity = json.dumps([settings, space], default=str).encode() + graph.train.tobytes() + graph.valid.tobytes()
+    identity = (
+        json.dumps([settings, space], default=str).encode() + graph.train.tobytes() + graph.valid.tobytes()
+    )
     name = hashlib.sha256(identity).hexdigest()
     journal = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(store)))
     if set(optuna.get_all_study_names(journal)) - {name}:
@@ -86,7 +98,9 @@ def tune(
         if untried:
             study.enqueue_trial(untried[0])
         began = clock.monotonic()
-        trial = study.ask({key: optuna.distributions.CategoricalDistribution(values) for key, values in space.items()})
+        trial = study.ask(
+            {key: optuna.distributions.CategoricalDistribution(values) for key, values in space.items()}
+        )
         try:
             mrr = Completer.fit(blind, **settings | trial.params | {"time": each}).evaluate("valid")["mrr"]
         except PdkgcError:

@@ -26,7 +26,9 @@ def gradients(network, loss):
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 @pytest.mark.parametrize(("kge", "layers"), [("conve", 1), ("distmult", 1), ("transe", 1), ("distmult", 2)])
 def test_scores_and_gradients_match_the_oracle(toy, language_model, family, kge, layers):
-    parts = untrained(toy, lm=language_model(family), kge=kge, graph_layers=layers, components=3, **NO_DROPOUT)
+    parts = untrained(
+        toy, lm=language_model(family), kge=kge, graph_layers=layers, components=3, **NO_DROPOUT
+    )
     network, edges = parts.network, edges_of(toy)
     objective = NetworkObjective(parts, edges)
     batch = objective.batches(0)
@@ -41,7 +43,9 @@ def test_scores_and_gradients_match_the_oracle(toy, language_model, family, kge,
     assert loss.item() == pytest.approx(expected_loss.item(), rel=1e-5)
     assert found.keys() == expected.keys() == dict(network.named_parameters()).keys()
     for name, gradient in expected.items():
-        torch.testing.assert_close(found[name], gradient, rtol=1e-3, atol=2e-4 * gradient.abs().max() + 1e-5, msg=name)
+        torch.testing.assert_close(
+            found[name], gradient, rtol=1e-3, atol=2e-4 * gradient.abs().max() + 1e-5, msg=name
+        )
 
     objective.eval()
     logits = Scorer(parts, edges).logits(Queries.of(batch.entities, batch.relations))
@@ -69,9 +73,13 @@ def test_every_layer_is_prompted_by_every_component_and_the_relation(toy, bert):
 
 
 def test_only_the_description_is_truncated(bert):
-    texts = pdkgc.read([("a", "has_part", "b"), ("b", "has_part", "c"), ("c", "has_part", "d")]).entities.to_frame()
+    texts = pdkgc.read(
+        [("a", "has_part", "b"), ("b", "has_part", "c"), ("c", "has_part", "d")]
+    ).entities.to_frame()
     texts.loc[0, "description"] = "[MASK] " + "long " * 500
-    graph = pdkgc.read([("a", "has_part", "b"), ("b", "has_part", "c"), ("c", "has_part", "d")], entities=texts)
+    graph = pdkgc.read(
+        [("a", "has_part", "b"), ("b", "has_part", "c"), ("c", "has_part", "d")], entities=texts
+    )
     encoder = untrained(graph, lm=bert, **TINY_PAPER).network.encoder
     (ids,) = encoder.hard_prompts([0], [1])
     text = "".join(encoder.lm.tokenizer.convert_ids_to_tokens(ids)).replace("##", "")
@@ -90,8 +98,8 @@ def test_training_leaves_the_language_model_as_it_was(toy, bert):
 
 def test_a_text_vector_does_not_depend_on_its_batch(toy, bert):
     parts = untrained(toy, lm=bert, **TINY_PAPER)
-    alone = encode(parts.lm, ["ab: c"], ["ab"], parts.config)
-    padded = encode(parts.lm, ["ab: c", "x: a much longer text than that"], ["ab", "x"], parts.config)
+    alone = encode(parts.lm, ["ab: c"], parts.config)
+    padded = encode(parts.lm, ["ab: c", "x: a much longer text than that"], parts.config)
     np.testing.assert_allclose(alone[0], padded[0], atol=1e-5)
 
 
@@ -126,7 +134,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
 def test_bf16_scores_stay_close_to_fp32(toy, bert):
     queries = Queries.of(*both_ways(toy.valid)[:20, :2].T)
     exact, half = (
-        Scorer(untrained(toy, lm=bert, **TINY_PAPER | {"precision": precision}), edges_of(toy)).logits(queries)
+        Scorer(untrained(toy, lm=bert, **TINY_PAPER | {"precision": precision}), edges_of(toy)).logits(
+            queries
+        )
         for precision in ("fp32", "bf16")
     )
     for name, scores in exact.items():

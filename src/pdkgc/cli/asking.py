@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from pdkgc import Completer
 
 Entity = Annotated[str | None, Option(help="An entity, by id or name")]
-_READABLE = {"head_name": "head", "relation_name": "relation", "tail_name": "tail", "probability": "probability", "evidence": "evidence"}
+_READABLE = {
+    "head_name": "head",
+    "relation_name": "relation",
+    "tail_name": "tail",
+    "probability": "probability",
+    "evidence": "evidence",
+}
 
 
 def _load(folder: Path, device: str | None, output: Path | None = None) -> "Completer":
@@ -114,10 +120,14 @@ def audit(
     as_json: o.Json = False,
 ) -> None:
     """The known facts most likely to be wrong."""
-    _deliver(_load(model, device, output).audit(relation, top, progress=Progress("Checking")), output, as_json)
+    _deliver(
+        _load(model, device, output).audit(relation, top, progress=Progress("Checking")), output, as_json
+    )
 
 
-def explain(model: o.Model, head: str, relation: str, tail: str, device: o.Device = None, as_json: o.Json = False) -> None:
+def explain(
+    model: o.Model, head: str, relation: str, tail: str, device: o.Device = None, as_json: o.Json = False
+) -> None:
     """The evidence behind a fact's probability."""
     from pdkgc.inference.explanation import as_lines
 
@@ -157,8 +167,12 @@ def add(
 
 def export(
     model: o.Model,
-    output: Annotated[Path | None, Option("--output", "-o", help="A .parquet or .npy file, or a table of facts")] = None,
-    accepted: Annotated[bool, Option("--accepted", help="Write the facts accepted in review instead")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .parquet or .npy file, or a table of facts")
+    ] = None,
+    accepted: Annotated[
+        bool, Option("--accepted", help="Write the facts accepted in review instead")
+    ] = False,
     device: o.Device = None,
 ) -> None:
     """Write the entities' vectors, or the accepted facts."""

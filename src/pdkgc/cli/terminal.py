@@ -38,12 +38,22 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from rich.cells import cell_len
 
     def cell(value: Any) -> str:
-        return printable(str(value)) if not isinstance(value, float) else f"{value:.3f}" if value == value else ""
+        return (
+            printable(str(value))
+            if not isinstance(value, float)
+            else f"{value:.3f}"
+            if value == value
+            else ""
+        )
 
     lines = [[cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        say("  ".join(text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)).rstrip())
+        say(
+            "  ".join(
+                text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
+            ).rstrip()
+        )
 
 
 def print_frame(frame: "pd.DataFrame", as_json: bool = False) -> None:
@@ -54,7 +64,7 @@ def print_frame(frame: "pd.DataFrame", as_json: bool = False) -> None:
 
 
 def print_metrics(result: dict[str, Any], split: str) -> None:
-    say(f"{result['queries']:,} {split} queries, {result['unseen']:,} of them with an entity that has no training fact")
+    say(f"{result['queries']:,} {split} queries; {result['unseen']:,} hold an entity with no training fact")
     columns = ("mrr", "hits@1", "hits@3", "hits@10")
     rows = ([name, *(values[column] for column in columns)] for name, values in result["predictors"].items())
     print_rows(["predictor", "MRR", "Hits@1", "Hits@3", "Hits@10"], rows)
@@ -81,7 +91,12 @@ class Progress:
             elapsed = now - self.began if elapsed is None else elapsed
             estimate = f", about {_duration(elapsed / done - elapsed)} left" if done else ""
             line = f"{self.label} [{'#' * int(done * _BAR):{_BAR}}] {done:.0%}{estimate}"
-            print(f"\r\x1b[K{line}" if self.live else line, end="" if self.live else "\n", file=sys.stderr, flush=True)
+            print(
+                f"\r\x1b[K{line}" if self.live else line,
+                end="" if self.live else "\n",
+                file=sys.stderr,
+                flush=True,
+            )
             self.shown, self.drawn, self.pause = now, self.live, self.pause if self.live else 60.0
 
     def clear(self) -> None:
@@ -97,7 +112,9 @@ class Progress:
         self.clear()
         if event["event"] == "plan":
             config = event["config"]
-            limit = f"at most {_duration(config.time)}" if config.time else f"{config.epochs or 'as many'} epochs"
+            limit = (
+                f"at most {_duration(config.time)}" if config.time else f"{config.epochs or 'as many'} epochs"
+            )
             line = f"Preset {config.preset} on {event['device']}, {limit}; language model: {config.lm}"
         elif event["event"] == "resume":
             line = f"Going on from step {event['step']:,} of the {event['stage']} stage"
@@ -105,5 +122,6 @@ class Progress:
             line = f"Note: {event['text']}"
         else:
             where = f"epoch {event['epoch']:g}, loss {event['loss']:.3f}" if "epoch" in event else "re-ranked"
-            line = f"{_duration(event['seconds']):>7}  {event['stage']}: {where}, validation MRR {event['mrr']:.3f}"
+            when = _duration(event["seconds"])
+            line = f"{when:>7}  {event['stage']}: {where}, validation MRR {event['mrr']:.3f}"
         return say(line, aside=True)

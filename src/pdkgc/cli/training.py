@@ -67,12 +67,24 @@ def _read(
     from pdkgc import Config, read
 
     seed = Config.of(**settings).seed  # also refuses a bad setting before a long read
-    return read(source, entities=entities, relations=relations, columns=columns, encoding=encoding, language=language, seed=seed)
+    return read(
+        source,
+        entities=entities,
+        relations=relations,
+        columns=columns,
+        encoding=encoding,
+        language=language,
+        seed=seed,
+    )
 
 
 def train(
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to save the model in")],
-    graph: Annotated[str | None, Argument(metavar="GRAPH", help="A file, a folder, or a benchmark's name")] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The folder to save the model in")
+    ],
+    graph: Annotated[
+        str | None, Argument(metavar="GRAPH", help="A file, a folder, or a benchmark's name")
+    ] = None,
     preset: o.Preset = None,
     lm: o.Lm = None,
     time: Annotated[str | None, Option(help="Limit on the whole command: 90s, 15m, 1h30m")] = None,
@@ -82,7 +94,9 @@ def train(
     device: o.Device = None,
     config: o.ConfigFile = None,
     overrides: o.Overrides = None,
-    start_from: Annotated[Path | None, Option("--from", help="Go on from this model; its graph is the default")] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", help="Go on from this model; its graph is the default")
+    ] = None,
     entities: o.Entities = None,
     relations: o.Relations = None,
     columns: o.Columns = None,
@@ -93,7 +107,15 @@ def train(
 ) -> None:
     """Train a model. After a kill, the same command goes on where it stopped."""
     started = clock.monotonic()
-    named = {"preset": preset, "lm": lm, "time": time, "epochs": epochs, "lr": lr, "seed": seed, "device": device}
+    named = {
+        "preset": preset,
+        "lm": lm,
+        "time": time,
+        "epochs": epochs,
+        "lr": lr,
+        "seed": seed,
+        "device": device,
+    }
     settings = o.settings_from(config, overrides, **named)
     if graph is None and start_from is None:
         raise PdkgcError("give a GRAPH to train on")
@@ -117,9 +139,20 @@ def train(
         for each in callbacks:
             each(event)
 
-    model = Completer.fit(source, output=output, overwrite=force, start_from=earlier, callback=callback, started=started, **settings)
+    model = Completer.fit(
+        source,
+        output=output,
+        overwrite=force,
+        start_from=earlier,
+        callback=callback,
+        started=started,
+        **settings,
+    )
     if leader:
-        say(f"{'Interrupted; saved the best model so far' if model.interrupted else 'Saved the model'} in {output}", aside=True)
+        say(
+            f"Saved the {'best model so far' if model.interrupted else 'model'} in {output}",
+            aside=True,
+        )
     if model.interrupted:
         raise typer.Exit(130)
 
@@ -127,7 +160,9 @@ def train(
 def tune(
     graph: o.GraphSource,
     time: Annotated[str, Option(help="Limit on the whole search, over all restarts")] = "1h",
-    output: Annotated[Path, Option("--output", "-o", help="The TOML file of the best settings")] = Path("tuned.toml"),
+    output: Annotated[Path, Option("--output", "-o", help="The TOML file of the best settings")] = Path(
+        "tuned.toml"
+    ),
     search: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help="Try just these values")] = None,
     trial_time: Annotated[str | None, Option(help="Limit on each trial")] = None,
     preset: o.Preset = None,
@@ -150,13 +185,18 @@ def tune(
     read = _read(graph, entities, relations, columns, encoding, language, settings)
 
     def show(tried: dict[str, Any], mrr: float) -> None:
-        say(f"validation MRR {mrr:.4f} with {', '.join(f'{key}={value}' for key, value in tried.items())}", aside=True)
+        say(
+            f"validation MRR {mrr:.4f} with {', '.join(f'{key}={value}' for key, value in tried.items())}",
+            aside=True,
+        )
 
     tuning.tune(read, output, time=time, trial_time=trial_time, search=choices, on_trial=show, **settings)
     say(f"Wrote the best settings; use them with: pdkgc train {graph} -o MODEL --config {output}")
 
 
-def presets(settings: Annotated[bool, Option("--settings", help="List the settings instead")] = False) -> None:
+def presets(
+    settings: Annotated[bool, Option("--settings", help="List the settings instead")] = False,
+) -> None:
     """List the presets, or every setting."""
     from pdkgc.config import describe_settings
     from pdkgc.presets import PRESETS

@@ -15,7 +15,12 @@ ScoreFunction = Callable[[Queries], Mapping[str, Any]]
 
 @kernel
 def _count_ranks(
-    items: np.ndarray, out: np.ndarray, scores: np.ndarray, rows: np.ndarray, asked: np.ndarray, truth: Adjacency
+    items: np.ndarray,
+    out: np.ndarray,
+    scores: np.ndarray,
+    rows: np.ndarray,
+    asked: np.ndarray,
+    truth: Adjacency,
 ) -> None:
     for item in items:
         row, answer = scores[rows[item]], asked[item, 2]
@@ -51,7 +56,9 @@ def ranks(
         items = order[firsts[batch.start] : firsts[batch.stop]]
         for name, scores in score(queries.take(batch)).items():
             out, table = np.empty(len(items)), scores.detach().float().contiguous().cpu().numpy()
-            in_parallel(_count_ranks, len(items), out, table, inverse[items] - batch.start, asked[items], truth)
+            in_parallel(
+                _count_ranks, len(items), out, table, inverse[items] - batch.start, asked[items], truth
+            )
             if np.isnan(out).any():
                 raise PdkgcError(f"the {name} predictor gave a score that is not a number")
             found.setdefault(name, np.empty(len(asked)))[items] = out

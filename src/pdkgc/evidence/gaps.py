@@ -39,14 +39,19 @@ class Gaps:
         none = kinds.sum(axis=0)[kind] - (some[kind, relation] if len(kind) else 0)
         only_fact = np.bincount(relations[degrees[entities] == 1], minlength=relation_count)
         rates = np.append(one.data[other] / (none + _DOUBT), only_fact / (len(lonely) + _DOUBT))
-        cells = np.append(relation, np.arange(relation_count)), np.append(kind, np.full(relation_count, relation_count))
+        cells = (
+            np.append(relation, np.arange(relation_count)),
+            np.append(kind, np.full(relation_count, relation_count)),
+        )
         self._kinds = unit_rows(kinds, power=1)
         self._when_empty = sparse.csr_array(
             (np.minimum(rates, _MOST_WHEN_EMPTY), cells), shape=(relation_count, relation_count + 1)
         )
 
     def _rates(self, relations: np.ndarray, counts: np.ndarray, when_empty: np.ndarray) -> np.ndarray:
-        counted = np.where(counts < _COUNTED, self._by_count[relations, np.minimum(counts, _COUNTED - 1)], counts)
+        counted = np.where(
+            counts < _COUNTED, self._by_count[relations, np.minimum(counts, _COUNTED - 1)], counts
+        )
         return np.where(counts == 0, when_empty, counted) + _LEAST
 
     def at(self, entities: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -59,4 +64,6 @@ class Gaps:
     def table(self, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
         """[entities, relations] of the same."""
         counts = self.graph.answer_counts(entities[:, None], relations[None])
-        return self._rates(relations, counts, (self._kinds[entities] @ self._when_empty[relations].T).toarray())
+        return self._rates(
+            relations, counts, (self._kinds[entities] @ self._when_empty[relations].T).toarray()
+        )

@@ -10,6 +10,7 @@ from pdkgc.hardware import in_parallel, inlined, kernel
 
 FEATURES = ("own", "holder max", "holder mean", "answer max", "answer mean")
 _MOST_COMPARED = 32
+_MOST_NEIGHBOURS = 8
 _MOST_TRAITS = 48
 
 
@@ -64,11 +65,24 @@ def _dot(dense: np.ndarray, scratch: np.ndarray, space: Space, entity: int) -> f
     return total  # type: ignore[return-value]
 
 
+@inlined
+def _edges(graph: Adjacency, entity: int, relation: int, any_relation: bool) -> tuple[int, int]:
+    if any_relation:
+        return graph.offsets[entity], graph.offsets[entity + 1]
+    return span(graph, entity, relation)
+
+
 @kernel
 def _compare(
-    items: np.ndarray, graph: Adjacency, space: Space, queries: Queries, shortlist: np.ndarray, out: np.ndarray
+    items: np.ndarray,
+    graph: Adjacency,
+    space: Space,
+    queries: Queries,
+    shortlist: np.ndarray,
+    any_relation: bool,
+    out: np.ndarray,
 ) -> None:
-    scratch = np.zeros(space.width, np.float32)
+    scratch, most = np.zeros(space.width, np.float32), _MOST_NEIGHBOURS if any_relation else _MOST_COMPARED
     for item in items:
         entity, relation, hidden = queries.entities[item], queries.relations[item], queries.hidden[item]
         hides_traits = space.of_traits and hidden >= 0
@@ -78,18 +92,18 @@ def _compare(
         vector = space.dense[entity]
         for slot, candidate in enumerate(shortlist[item]):
             out[item, slot, 0] = _dot(vector, scratch, space, candidate)
-            start, stop = span(graph, candidate, relation ^ 1)
+            start, stop = _edges(graph, candidate, relation ^ 1, any_relation)
             best, total, compared = 0.0, 0.0, 0
-            for edge in range(start, stop, stride(start, stop, _MOST_COMPARED)):
+            for edge in range(start, stop, stride(start, stop, most)):
                 if graph.target[edge] != entity:
                     likeness = _dot(vector, scratch, space, graph.target[edge])
                     best, total, compared = max(best, likeness), total + likeness, compared + 1
             out[item, slot, 1], out[item, slot, 2] = best, total / max(compared, 1)
         _spread(space, entity, 0.0, scratch)
 
-        start, stop = span(graph, entity, relation)
+        start, stop = _edges(graph, entity, relation, any_relation)
         compared = 0
-        for edge in range(start, stop, stride(start, stop, _MOST_COMPARED)):
+        for edge in range(start, stop, stride(start, stop, most)):
             if edge != hidden:
                 compared += 1
                 _spread(space, graph.target[edge], 1.0, scratch)
@@ -103,15 +117,19 @@ def _compare(
                 _spread(space, graph.target[edge], 0.0, scratch)
 
 
-def likeness(graph: Adjacency, space: Space, queries: Queries, shortlist: np.ndarray) -> np.ndarray:
-    """[queries, shortlist, FEATURES] of cosines."""
+def likeness(
+    graph: Adjacency, space: Space, queries: Queries, shortlist: np.ndarray, any_relation: bool = False
+) -> np.ndarray:
+    """[queries, shortlist, FEATURES] of cosines. With `any_relation`, all neighbours are compared."""
     out = np.zeros((*shortlist.shape, len(FEATURES)), np.float32)
-    in_parallel(_compare, len(shortlist), graph, space, queries, shortlist, out)
+    in_parallel(_compare, len(shortlist), graph, space, queries, shortlist, any_relation, out)
     return out
 
 
 @kernel
-def _products(left: Space, right: Space, entities: np.ndarray, shortlist: np.ndarray, out: np.ndarray) -> None:
+def _products(
+    left: Space, right: Space, entities: np.ndarray, shortlist: np.ndarray, out: np.ndarray
+) -> None:
     scratch = np.zeros(left.width, np.float32)
     for item, entity in enumerate(entities):
         _spread(left, entity, 1.0, scratch)
@@ -124,4 +142,20 @@ def products(left: Space, right: Space, entities: np.ndarray, shortlist: np.ndar
     """[queries, shortlist]: each entity's vector on the left, times its candidates' on the right."""
     out = np.empty(shortlist.shape, np.float32)
     _products(left, right, entities, shortlist, out)
+    return out
+
+
+@kernel
+def best_neighbours(
+    graph: Adjacency, queries: Queries, shortlist: np.ndarray, scores: np.ndarray, floor: float
+) -> np.ndarray:
+    """[queries, shortlist, 3]: the best score of a candidate's neighbours by the relation, its inverse, or another."""
+    out = np.full((len(shortlist), shortlist.shape[1], 3), floor, np.float32)
+    for item, relation in enumerate(queries.relations):
+        for slot, candidate in enumerate(shortlist[item]):
+            start, stop = graph.offsets[candidate], graph.offsets[candidate + 1]
+            for edge in range(start, stop, stride(start, stop, 2 * _MOST_COMPARED)):
+                if graph.target[edge] != queries.entities[item]:
+                    kind = min(graph.relation[edge] ^ relation, 2)
+                    out[item, slot, kind] = max(out[item, slot, kind], scores[item, graph.target[edge]])
     return out

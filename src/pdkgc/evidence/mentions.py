@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -12,7 +13,11 @@ from pdkgc.evidence.likeness import Space, products, unit_rows
 from pdkgc.graph import Vocabulary
 
 FEATURES = (
-    *(f"{kind} {side}" for kind in ("whole", "words", "early words", "in name", "ends name") for side in "ab"),
+    *(
+        f"{kind} {side}"
+        for kind in ("whole", "words", "early words", "in name", "ends name")
+        for side in "ab"
+    ),
     *("same name", "namesakes", "name length"),
 )
 _LONGEST_NAME = 6  # words
@@ -31,7 +36,7 @@ class _Words(NamedTuple):
 
 
 def short_names(names: list[str]) -> pa.Array:
-    """Names without their qualifiers: `Paris, TX` and `Mercury (planet)` are mentioned by their first word."""
+    """Names without their qualifiers: `Paris, TX` and `Mercury (planet)` are mentioned by one word."""
     return pc.replace_substring_regex(pa.array(names, pa.large_string()), r"(?s)(.)(\s*,\s|\s+\().*", r"\1")
 
 
@@ -45,7 +50,9 @@ def _split(names: list[str], descriptions: list[str]) -> tuple[_Words, _Words]:
     forms = flat.filter(real).dictionary_encode()
     singular = pc.replace_substring_regex(forms.dictionary, r"^(..[^s]|...+[^s])s$", r"\1")
     stems = pc.replace_substring_regex(singular, rf"^(\p{{L}}{{{_STEM}}})\p{{L}}+$", r"\1")
-    word, stem = (x.dictionary_encode().indices.to_numpy()[forms.indices.to_numpy()] for x in (singular, stems))
+    word, stem = (
+        x.dictionary_encode().indices.to_numpy()[forms.indices.to_numpy()] for x in (singular, stems)
+    )
     place = np.arange(len(owner)) - np.searchsorted(owner, owner)
     cut = np.searchsorted(owner, len(names))
     in_names = _Words(owner[:cut], place[:cut], word[:cut], stem[:cut])
@@ -67,10 +74,23 @@ def _earliness(place: np.ndarray) -> np.ndarray:
     return 1 / (1 + place / 6)
 
 
-def _matrix(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+def _matrix(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
     """Of several values for one cell, the first."""
     _, first = np.unique(rows * shape[1] + columns, return_index=True)
     return sparse.csr_array((values[first].astype(np.float32), (rows[first], columns[first])), shape=shape)
+
+
+def _trigrams(names: list[str]) -> sparse.csr_array:
+    """Names by their runs of three bytes, the rare ones weighing most: `Acer` is close to `Aceraceae`."""
+    marked = [f" {name[:60]} ".encode() for name in pc.utf8_lower(short_names(names)).to_pylist()]
+    owner = np.repeat(np.arange(len(marked)), list(map(len, marked)))
+    letters = np.frombuffer(b"".join(marked), np.uint8).astype(np.int64)
+    whole = owner[:-2] == owner[2:]
+    trigram, kinds = pd.factorize((letters[:-2] << 16 | letters[1:-1] << 8 | letters[2:])[whole])
+    rarity = np.log1p(len(names) / np.bincount(trigram))
+    return _matrix(owner[:-2][whole], trigram, rarity[trigram], (len(names), len(kinds)))
 
 
 class Mentions:
@@ -87,8 +107,9 @@ class Mentions:
         self._namesakes = np.bincount(self.name)
         named = _matrix(np.arange(count), self.name, np.ones(count), (count, len(self._hashes)))
         self.whole = self._occurrences(texts, _phrases(texts))
+        left = np.where(names.place > 0, self._length[names.owner] - names.place, 0)
         endings = [
-            (starts[ends := (names.place[starts] > 0) & (names.place[starts] + length == self._length[names.owner[starts]])], hashes[ends])
+            (starts[left[starts] == length], hashes[left[starts] == length])
             for length, (starts, hashes) in enumerate(name_phrases, start=1)
         ]
         ends_name = self._occurrences(names, endings).sign()
@@ -98,7 +119,12 @@ class Mentions:
         in_name = _matrix(names.owner, names.stem, np.ones(len(names.owner)), shape)
         anywhere = early.sqrt() + in_name
         rarity = sparse.diags_array(np.log((count + 1) / (anywhere.sign().sum(axis=0) + 0.5)))
-        self.space = Space.of(unit_rows(anywhere @ rarity))
+        by_space = {
+            "words": anywhere @ rarity,
+            "openings": early.power(3) @ rarity,
+            "letters": _trigrams(entities.names),
+        }
+        self.spaces = {name: Space.of(unit_rows(matrix)) for name, matrix in by_space.items()}
         whole_name, name_stems = Space.of(named), Space.of(unit_rows(in_name @ rarity, power=1))
         self._pairs = [
             (Space.of(self.whole), whole_name),
@@ -119,7 +145,9 @@ class Mentions:
             places.append(starts[name >= 0])
             names.append(name[name >= 0])
         at, name = np.concatenate(places), np.concatenate(names)
-        return _matrix(words.owner[at], name, _earliness(words.place[at]), (len(self.name), len(self._hashes)))
+        return _matrix(
+            words.owner[at], name, _earliness(words.place[at]), (len(self.name), len(self._hashes))
+        )
 
     def lift(self, entities: np.ndarray, scores: np.ndarray) -> None:
         """Raise, in place, the candidates that a known entity's text names, or whose text names it."""
@@ -128,9 +156,15 @@ class Mentions:
 
     def features(self, entities: np.ndarray, shortlist: np.ndarray) -> np.ndarray:
         """[queries, shortlist, FEATURES]. Side a finds the candidate's name in the known entity's text."""
-        columns = [products(*sides, entities, shortlist) for pair in self._pairs for sides in (pair, pair[::-1])]
+        columns = [
+            products(*sides, entities, shortlist) for pair in self._pairs for sides in (pair, pair[::-1])
+        ]
         name = self.name[shortlist]
-        columns += [name == self.name[entities, None], np.log(self._namesakes[name]), np.log1p(self._length[shortlist])]
+        columns += [
+            name == self.name[entities, None],
+            np.log(self._namesakes[name]),
+            np.log1p(self._length[shortlist]),
+        ]
         return np.stack(columns, axis=-1, dtype=np.float32)
 
     def sentence(self, entity: int, named: int) -> str | None:

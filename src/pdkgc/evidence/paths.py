@@ -15,6 +15,8 @@ FEATURES = (
     *("best 1", "best 2", "best 3", "best 4"),
     *("count 1", "count 2", "count 3", "count 4"),
 )
+RULE_SCALE = 20  # a confidence c counts as log(1 + RULE_SCALE c)
+RULE_WEIGHT = 1.5  # of that, in the score that chooses the shortlist
 _ANY, _WALKED, _NEAR, _BEST_BY_LENGTH, _COUNT_BY_LENGTH = 3, 4, 5, 5, 9
 
 
@@ -93,7 +95,7 @@ def _shortlist(
             best[end] = max(best[end], confidences[path])
         for end in walks.end[1:count]:
             if best[end] > 0:
-                scores[item, end] += 1.5 * math.log1p(20 * best[end])
+                scores[item, end] += RULE_WEIGHT * math.log1p(RULE_SCALE * best[end])
                 best[end] = 0
         _top(scores[item], targets[item], shortlist[item])
         for slot, candidate in enumerate(shortlist[item]):
@@ -110,7 +112,13 @@ def _shortlist(
 
 
 def shortlist_by_paths(
-    graph: Adjacency, rules: Rules, queries: Queries, targets: np.ndarray, scores: np.ndarray, size: int, direct: bool
+    graph: Adjacency,
+    rules: Rules,
+    queries: Queries,
+    targets: np.ndarray,
+    scores: np.ndarray,
+    size: int,
+    direct: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Add each candidate's best rule to `scores` in place; give the top `size` and their FEATURES."""
     shortlist = np.empty((len(targets), size), np.int64)
@@ -118,6 +126,13 @@ def shortlist_by_paths(
     arguments = graph, rules, queries, targets, 1 if direct else 2, scores, shortlist, features
     in_parallel(lambda items: _shortlist(items, *arguments, Walks.empty()), len(targets))
     return shortlist, features
+
+
+def compressed(features: np.ndarray) -> np.ndarray:
+    """FEATURES on a log scale. A direct edge counts against a pair only as far as no rule speaks for it."""
+    scaled = features * np.array([RULE_SCALE] * 4 + [1000] * 2 + [RULE_SCALE] * 4 + [1] * 4, np.float32)
+    scaled[..., _COUNT_BY_LENGTH + 1] *= 1 - features[..., _BEST_BY_LENGTH + 1]
+    return np.log1p(scaled)
 
 
 def supporting_paths(
@@ -136,5 +151,7 @@ def supporting_paths(
             edges.insert(0, walks.edge[path])
             path = walks.parent[path]
         hits, cases = int(rules.hits[rule]), int(rules.cases[rule])
-        supporting.append({"edges": np.array(edges), "hits": hits, "cases": cases, "confidence": hits / (cases + DOUBT)})
+        supporting.append(
+            {"edges": np.array(edges), "hits": hits, "cases": cases, "confidence": hits / (cases + DOUBT)}
+        )
     return sorted(supporting, key=lambda path: -path["confidence"])

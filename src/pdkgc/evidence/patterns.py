@@ -31,7 +31,12 @@ def _note(out: np.ndarray, edge: int, hits: float, cases: float, usual: float) -
 
 @kernel
 def _of_known_entity(
-    items: np.ndarray, graph: Adjacency, queries: Queries, shortlist: np.ndarray, holders: np.ndarray, out: np.ndarray
+    items: np.ndarray,
+    graph: Adjacency,
+    queries: Queries,
+    shortlist: np.ndarray,
+    holders: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """For each trait of the known entity: how many of its sharers have the candidate as an answer."""
     slots = np.zeros(len(graph.offsets) - 1, np.int32)
@@ -67,7 +72,12 @@ def _of_known_entity(
 
 @kernel
 def _of_candidates(
-    items: np.ndarray, graph: Adjacency, queries: Queries, shortlist: np.ndarray, holders: np.ndarray, out: np.ndarray
+    items: np.ndarray,
+    graph: Adjacency,
+    queries: Queries,
+    shortlist: np.ndarray,
+    holders: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """For each trait of a candidate: how many of its sharers are known answers of the query."""
     shared = np.zeros(len(graph.run_keys), np.int32)
@@ -84,7 +94,11 @@ def _of_candidates(
                 for edge in range(first, last if answer != hidden else first, stride(first, last, 1024)):
                     shared[graph.run[graph.twin[edge]]] += change
             for slot in range(shortlist.shape[1] if change == 1 else 0):
-                first, last, traits = graph.offsets[shortlist[item, slot]], graph.offsets[shortlist[item, slot] + 1], 0
+                first, last, traits = (
+                    graph.offsets[shortlist[item, slot]],
+                    graph.offsets[shortlist[item, slot] + 1],
+                    0,
+                )
                 for edge in range(first, last, stride(first, last, _MOST_TRAITS)):
                     run = graph.run[graph.twin[edge]]
                     cases = graph.run_offsets[run + 1] - graph.run_offsets[run] - 1

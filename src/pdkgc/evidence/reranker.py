@@ -9,7 +9,8 @@ from pdkgc.evidence.features import FIRST_SCORE, NAMES
 from pdkgc.model.layers import Table
 
 MEMBERS = 5
-_HIDDEN = (64, 32)
+_HIDDEN = (96, 32)
+_FEATURE_DROPOUT, _HIDDEN_DROPOUT = 0.12, 0.4
 
 
 def fold_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
@@ -20,20 +21,31 @@ def fold_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
 class Member(nn.Module):
     def __init__(self, relation_count: int) -> None:
         super().__init__()
-        rows = 2 * relation_count + 1
+        self.widths = [len(NAMES), *_HIDDEN]
         self.first = nn.Linear(len(NAMES), _HIDDEN[0])
         self.second = nn.Linear(*_HIDDEN)
-        self.output = nn.Linear(_HIDDEN[1], 1, bias=False)
-        self.linear = nn.Parameter(torch.zeros(len(NAMES)))
-        self.by_relation = Table("relation", torch.zeros(rows, len(NAMES) + _HIDDEN[0]))
-        nn.init.zeros_(self.output.weight)
+        self.rivals = nn.Linear(*_HIDDEN, bias=False)
+        self.shared = nn.Parameter(torch.zeros(sum(self.widths)))
+        self.by_relation = Table("relation", torch.zeros(2 * relation_count + 1, sum(self.widths)))
 
-    def forward(self, features: Tensor, relations: Tensor) -> Tensor:
-        """[queries, shortlist] corrections to the first score, from standardised features."""
-        linear, shift = self.by_relation(relations).split([len(NAMES), _HIDDEN[0]], dim=1)
-        hidden = F.silu(self.first(features) + shift[:, None].to(features.dtype))
-        direct = features @ (self.linear + linear)[..., None].to(features.dtype)
-        return (self.output(F.silu(self.second(hidden))).float() + direct)[..., 0]
+    def _thinned(self, values: Tensor, rate: float) -> Tensor:
+        """Dropout that is the same for a whole shortlist, so that its candidates stay comparable."""
+        return (
+            values * F.dropout(values.new_ones(len(values), 1, values.shape[2]), rate)
+            if self.training
+            else values
+        )
+
+    def forward(self, features: Tensor, first: Tensor, relations: Tensor) -> Tensor:
+        """[queries, shortlist] corrections to the `first` scores, from standardised features."""
+        linear, shift, output = (
+            (self.shared + self.by_relation(relations)).to(features.dtype).split(self.widths, 1)
+        )
+        features = self._thinned(features, _FEATURE_DROPOUT)
+        hidden = self._thinned(F.silu(self.first(features) + shift[:, None]), _HIDDEN_DROPOUT)
+        favourites = first.softmax(1)[:, None].to(hidden.dtype) @ hidden
+        hidden = F.silu(self.second(hidden) + self.rivals(favourites))
+        return ((hidden @ output[..., None]).float() + features @ linear[..., None])[..., 0]
 
 
 class Reranker(nn.Module):
@@ -49,13 +61,14 @@ class Reranker(nn.Module):
         self.register_buffer("scale", torch.zeros(len(NAMES)))
         self.register_buffer("trust", torch.tensor(0.0))
         self.members = nn.ModuleList(Member(relation_count) for _ in range(MEMBERS))
+        self.eval()
 
     def standardise(self, features: Tensor) -> Tensor:
         return ((features - self.mean) * self.scale).clamp_(-12, 12)
 
     def forward(self, features: Tensor, relations: Tensor, folds: Tensor | None = None) -> Tensor:
         """[queries, shortlist] logits. With `folds`, each query is left to the member that never saw it."""
-        standard = self.standardise(features)
-        corrections = torch.stack([member(standard, relations) for member in self.members])
+        standard, first = self.standardise(features), features[..., FIRST_SCORE]
+        corrections = torch.stack([member(standard, first, relations) for member in self.members])
         correction = corrections.mean(0) if folds is None else corrections[folds, torch.arange(len(folds))]
-        return features[..., FIRST_SCORE] + self.trust * correction
+        return first + self.trust * correction

@@ -11,7 +11,7 @@ from pdkgc.hardware import in_parallel, kernel
 DOUBT = 5  # cases added to every rule's count, so that a rule seen twice is not certain
 MOST_RULES = 3_000_000
 _REACHES = (30000, 10000, 3000, 1000, 300, 100, 30, 10, 3)
-_WALKS_PER_QUERY = (5000, 9000, 9000)  # on average, up to lengths 2, 3 and 4
+_WALKS_PER_QUERY = (14000, 18000, 6000)  # on average, up to lengths 2, 3 and 4
 _LEAST_REACH = (3, 3, 100)
 _ENTITIES_AT_ONCE = 512
 
@@ -31,7 +31,9 @@ class Rules(NamedTuple):
 
 
 @kernel
-def _hit_keys(items: np.ndarray, entities: np.ndarray, graph: Adjacency, reach: np.ndarray, walks: Walks) -> np.ndarray:
+def _hit_keys(
+    items: np.ndarray, entities: np.ndarray, graph: Adjacency, reach: np.ndarray, walks: Walks
+) -> np.ndarray:
     """code * relation_count + relation, for each path that ends at an answer of that relation."""
     keys, used = np.empty(1 << 16, np.int64), 0
     edge_to = np.full(len(graph.offsets) - 1, -1)
@@ -60,7 +62,12 @@ def _hit_keys(items: np.ndarray, entities: np.ndarray, graph: Adjacency, reach: 
 
 @kernel
 def _case_counts(
-    items: np.ndarray, entities: np.ndarray, graph: Adjacency, reach: np.ndarray, keys: np.ndarray, walks: Walks
+    items: np.ndarray,
+    entities: np.ndarray,
+    graph: Adjacency,
+    reach: np.ndarray,
+    keys: np.ndarray,
+    walks: Walks,
 ) -> np.ndarray:
     cases = np.zeros(len(keys), np.int64)
     holder = np.full(graph.relation_count, -1)
@@ -112,7 +119,9 @@ def mine(graph: Adjacency, longest: int, walk_budget: float, seed: int) -> Rules
 
     def count_hits(items: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         walks, chunks = Walks.empty(), np.array_split(items, len(items) // _ENTITIES_AT_ONCE + 1)
-        return [np.unique(_hit_keys(chunk, entities, graph, reach, walks), return_counts=True) for chunk in chunks]
+        return [
+            np.unique(_hit_keys(chunk, entities, graph, reach, walks), return_counts=True) for chunk in chunks
+        ]
 
     counted = [chunk for part in in_parallel(count_hits, len(entities)) for chunk in part]
     keys, inverse = np.unique(np.concatenate([keys for keys, _ in counted]), return_inverse=True)

@@ -63,21 +63,27 @@ def rank_table(ranker: Ranker, split: str, cross_validated: bool, baseline: bool
 
 
 def summarise(table: pd.DataFrame) -> dict[str, Any]:
-    predictors = {name.removeprefix("rank_"): metrics(table[name]) for name in table if name.startswith("rank_")}
+    predictors = {
+        name.removeprefix("rank_"): metrics(table[name]) for name in table if name.startswith("rank_")
+    }
     return {**metrics(table["rank"]), "unseen": int(table["unseen"].sum()), "predictors": predictors}
 
 
 def reliability(ranker: Ranker, split: str) -> pd.DataFrame:
-    """For each band of probability: the mean that was predicted, and the share of facts that were held out."""
+    """For each band of probability: the mean predicted, and the share of facts that were held out."""
     graph = ranker.parts.graph
     facts = held_out(graph, split)
     sample = sample_candidates(ranker, facts, _RELIABILITY_FACTS, 1, split == "valid", lambda: True)
     predicted = calibrated(ranker, sample.views, sample.relations)
     found = sample.weights * sample.held_out * (len(graph.valid) + len(graph.test)) / len(facts)
     bands = np.digitize(predicted, _BINS[1:-1])
-    size, expected, observed = (np.bincount(bands, x) for x in (sample.weights, sample.weights * predicted, found))
+    size, expected, observed = (
+        np.bincount(bands, x) for x in (sample.weights, sample.weights * predicted, found)
+    )
     filled = size > 0
-    table = pd.DataFrame({"predicted": expected[filled], "observed": observed[filled]}).div(size[filled], axis=0)
+    table = pd.DataFrame({"predicted": expected[filled], "observed": observed[filled]}).div(
+        size[filled], axis=0
+    )
     table = table.clip(upper=1).assign(facts=size[filled])
     # Nearly all candidates are in the lowest band, where any model looks calibrated.
     listed = table[table["predicted"] >= _BINS[1]] if (table["predicted"] >= _BINS[1]).any() else table

@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from pdkgc.evidence.paths import RULE_SCALE
 from pdkgc.model.layers import Table
 
-VIEW = ("share", "gap", "logit", "first", "best rule", "answers", "degree")  # of a fact, from one query
+VIEW = ("share", "gap", "logit", "first", "best rule", "direct rule", "answers", "degree")  # from one query
 _HIDDEN = 16
+_MIRROR = 0.9  # the confidence from which a one-step rule counts as a mirror
 
 
 class Calibrator(nn.Module):
@@ -38,3 +40,14 @@ class Calibrator(nn.Module):
         standard = (self.inputs(views) - self.mean) * self.scale
         correction = self.linear(standard) + self.curve(standard) + self.by_relation(2 * relations)
         return self.expected(views).mean(1) + correction[:, 0]
+
+    def probability(self, views: Tensor, relations: Tensor) -> Tensor:
+        """A split keeps a fact with its mirror, so held-out facts cannot teach what a mirror is worth.
+
+        Its rule's own odds, times the share of facts that go missing, set a floor instead.
+        """
+        confidence = views[..., VIEW.index("direct rule")].amax(1).expm1() / RULE_SCALE
+        floor = torch.where(
+            confidence >= _MIRROR, confidence.logit(1e-6) + self.missing_share.log(), -torch.inf
+        )
+        return self(views, relations).maximum(floor).double().sigmoid()

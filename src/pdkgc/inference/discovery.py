@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdkgc.adjacency import Queries, as_facts
-from pdkgc.graph import mirror_relations
+from pdkgc.evidence.features import BEST_RULE
 from pdkgc.inference.explanation import Explainer, named
 from pdkgc.inference.probability import probabilities, view
 from pdkgc.inference.ranker import Ranker
@@ -42,7 +42,7 @@ def _proposals(ranker: Ranker, queries: Queries, each: int, progress: OnProgress
         ranking = ranker.rank(asked)
         views = view(ranker, asked, ranking)
         # A wide gap spread over many answers makes each as likely as a narrow one with a single answer.
-        estimate = views[..., 0] + np.minimum(views[..., 1], 2.5) + 0.5 * ranking.best_rule
+        estimate = views[..., 0] + np.minimum(views[..., 1], 2.5) + 0.5 * ranking.feature(BEST_RULE)
         slots = np.argsort(-np.where(ranking.possible, estimate, -np.inf), axis=1)[:, :each]
         rows = np.broadcast_to(np.arange(len(slots))[:, None], slots.shape)
         usable = ranking.possible[rows, slots]
@@ -54,8 +54,10 @@ def _proposals(ranker: Ranker, queries: Queries, each: int, progress: OnProgress
     return ordered[np.sort(np.unique(ordered, axis=0, return_index=True)[1])]
 
 
-def _varied(facts: np.ndarray, count: int, barred: np.ndarray, mirrors: dict[int, int], chosen_entity: int | None) -> list[int]:
-    """The first `count` facts that repeat no other's mirror. Those of a hub or relation past its quota come last."""
+def _varied(
+    facts: np.ndarray, count: int, barred: np.ndarray, mirrors: dict[int, int], chosen_entity: int | None
+) -> list[int]:
+    """The first `count` facts that repeat no other's mirror. Those past a quota come last."""
     taken = {tuple(fact) for fact in barred.tolist()}
     entity_quota, relation_quota = max(3, math.ceil(count / 20)), math.ceil(count / 2)
     several_relations = len(np.unique(facts[:, 1])) > 1
@@ -95,22 +97,30 @@ def _table(ranker: Ranker, facts: np.ndarray, probability: np.ndarray, evidence:
 
 
 def discover(
-    ranker: Ranker, relation: int | None, entity: int | None, top: int, rejected: np.ndarray, progress: OnProgress
+    ranker: Ranker,
+    relation: int | None,
+    entity: int | None,
+    top: int,
+    rejected: np.ndarray,
+    progress: OnProgress,
 ) -> pd.DataFrame:
     graph = ranker.parts.graph
     entities = np.arange(len(graph.entities)) if entity is None else np.array([entity])
     relations = np.arange(ranker.graph.relation_count) if relation is None else 2 * relation + np.arange(2)
     wanted = top + len(rejected)
-    queries = _widest_gaps(ranker, entities, relations, max(_FEWEST_QUERIES, _QUERIES_PER_FACT * top + len(rejected)))
+    queries = _widest_gaps(
+        ranker, entities, relations, max(_FEWEST_QUERIES, _QUERIES_PER_FACT * top + len(rejected))
+    )
     checked = max(_FEWEST_CHECKED, _CHECKED_PER_FACT * top)
     facts = _proposals(ranker, queries, max(5, 2 * (checked + wanted) // len(queries.entities)), progress)
     facts = facts[(facts[:, 0] != facts[:, 2]) | ranker.graph.loops()[2 * facts[:, 1]]]
-    mirrors = mirror_relations(graph.facts, len(graph.relations))
-    facts = facts[_varied(facts, checked, rejected, mirrors, entity)]
+    facts = facts[_varied(facts, checked, rejected, ranker.mirrors, entity)]
     probability = _probabilities(ranker, facts, lambda done: progress(0.8 + 0.2 * done))
     order = np.argsort(-probability, kind="stable")
-    order = order[_varied(facts[order], top, rejected, mirrors, entity)]
-    return _table(ranker, facts[order], probability[order], [Explainer(ranker, fact).line() for fact in facts[order]])
+    order = order[_varied(facts[order], top, rejected, ranker.mirrors, entity)]
+    return _table(
+        ranker, facts[order], probability[order], [Explainer(ranker, fact).line() for fact in facts[order]]
+    )
 
 
 def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) -> pd.DataFrame:

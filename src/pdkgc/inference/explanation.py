@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from pdkgc.adjacency import Queries, both_ways
-from pdkgc.evidence.features import COLUMNS, PREDICTORS
-from pdkgc.evidence.paths import supporting_paths
+from pdkgc.evidence.features import BEST_RULE, COLUMNS, PREDICTORS
+from pdkgc.evidence.paths import RULE_WEIGHT, supporting_paths
 from pdkgc.evidence.rules import DOUBT
 from pdkgc.graph import Graph
 from pdkgc.inference.probability import probabilities
@@ -48,16 +48,18 @@ class Explainer:
         return [named(self.graph, fact) for fact in self.ranker.graph.facts(edges)]
 
     def paths(self) -> list[dict[str, Any]]:
-        ranker, by_edges = self.ranker, {}
+        ranker, found = self.ranker, []
         for row in (0, 1):
             query = self.queries.take(slice(row, row + 1))
-            for path in supporting_paths(ranker.graph, ranker.parts.rules, query, self.answers[row], ranker.direct)[:_SHOWN]:
-                edges = path.pop("edges")
-                edges = tuple(ranker.graph.twin[edges][::-1] if row else edges)
-                if path["confidence"] > by_edges.get(edges, {"confidence": 0})["confidence"]:
-                    by_edges[edges] = path
-        best = sorted(by_edges, key=lambda edges: -by_edges[edges]["confidence"])[:_SHOWN]
-        return [{"facts": self._facts(np.array(edges)), **by_edges[edges]} for edges in best]
+            for path in supporting_paths(
+                ranker.graph, ranker.parts.rules, query, self.answers[row], ranker.direct
+            ):
+                found.append(path | {"edges": ranker.graph.twin[path["edges"]][::-1]} if row else path)
+        # Mirrored facts give one route many times: it is shown by its most confident rule.
+        routes: dict[bytes, dict[str, Any]] = {}
+        for path in sorted(found, key=lambda path: -path["confidence"]):
+            routes.setdefault(ranker.graph.target[path["edges"]].tobytes(), path)
+        return [{"facts": self._facts(path.pop("edges")), **path} for path in list(routes.values())[:_SHOWN]]
 
     def patterns(self) -> list[dict[str, Any]]:
         parts = self.ranker.parts
@@ -67,7 +69,8 @@ class Explainer:
         found, asked = [], named(self.graph, self.fact)
         for row in np.argsort(-records[:, 0]):
             edge, hits, cases = records[row, -3:].astype(int).tolist()
-            if hits >= 2:
+            # A trait that is the pair itself is a path of one step, and shown as that.
+            if hits >= 2 and self.ranker.graph.target[edge] != self.answers[row]:
                 fact, inverse = self._facts(np.array([edge]))[0], self.ranker.graph.relation[edge] % 2
                 given = sentence(fact | {"tail_name" if inverse else "head_name": "X"})
                 then = sentence(asked | {"tail_name" if row else "head_name": "X"})
@@ -78,14 +81,19 @@ class Explainer:
     def mentions(self) -> list[dict[str, str]]:
         entities, mentions = self.graph.entities, self.ranker.sources.mentions
         return [
-            {"entity": entities.ids[entity], "entity_name": entities.names[entity], "name": entities.names[other], "sentence": text}
+            {
+                "entity": entities.ids[entity],
+                "entity_name": entities.names[entity],
+                "name": entities.names[other],
+                "sentence": text,
+            }
             for entity, other in zip(self.queries.entities, self.answers, strict=True)
             if mentions and (text := mentions.sentence(entity, other))
         ]
 
     @torch.no_grad()
     def shares(self) -> dict[str, float]:
-        """How far each source lifts the fact above its rivals on the two shortlists, as a share of all lift."""
+        """How far each source lifts the fact above its shortlisted rivals, as a share of all lift."""
         parts, ranking = self.ranker.parts, self.ranker.rank(self.queries, self.answers)
         is_fact = torch.from_numpy(ranking.shortlist == self.answers[:, None])
         rivals = torch.from_numpy(ranking.possible) & ~is_fact
@@ -95,14 +103,18 @@ class Explainer:
             return float((values * (is_fact.float() - rivals)).sum())
 
         weights = parts.network.weights()
-        weight = dict(zip(parts.network.predictors, weights / weights.sum() * (1 - parts.bilinear_weight), strict=True))
+        weight = dict(
+            zip(parts.network.predictors, weights / weights.sum() * (1 - parts.bilinear_weight), strict=True)
+        )
         weight["bilinear"] = parts.bilinear_weight
-        listed = {name: x.cpu().gather(1, torch.from_numpy(ranking.shortlist)) for name, x in ranking.scores.items()}
+        listed = {
+            name: x.cpu().gather(1, torch.from_numpy(ranking.shortlist)) for name, x in ranking.scores.items()
+        }
         lift = {name: float(weight[name]) * lead(listed[name]) for name in PREDICTORS if name in listed}
         if parts.reranker and ranking.features is not None:
             features, relations = torch.from_numpy(ranking.features), torch.from_numpy(self.queries.relations)
             usual = (features * rivals[..., None]).sum(1, keepdim=True)
-            lift["paths"] = lead(1.5 * features[..., COLUMNS["paths"].start])
+            lift["paths"] = lead(RULE_WEIGHT * features[..., BEST_RULE])
             first = ranking.first.gather(1, torch.from_numpy(ranking.shortlist))
             lift["mentions"] = round(lead(first - listed["combined"]) - lift["paths"], 3)
             for group, columns in COLUMNS.items():
@@ -111,21 +123,30 @@ class Explainer:
                     plain[..., columns] = usual[..., columns]
                     change = torch.from_numpy(ranking.logits) - parts.reranker(plain, relations)
                     lift[group] = lift.get(group, 0.0) + lead(change)
+            lift["shared words"] = lift.pop("mentions")  # whole names, and parts of them too
         total = sum(value for value in lift.values() if value > 1e-4)
-        return {name: lift[name] / total for name in sorted(lift, key=lambda name: -lift[name]) if lift[name] > 1e-4}
+        return {
+            name: lift[name] / total
+            for name in sorted(lift, key=lambda name: -lift[name])
+            if lift[name] > 1e-4
+        }
 
     @torch.no_grad()
     def components(self) -> list[dict[str, Any]]:
-        """Each component of the head: its weight in the structural score, and the neighbours it attends to most."""
+        """Each component of the head: its structural weight, and the neighbours it attends to most."""
         scorer, network = self.ranker.scorer, self.ranker.parts.network
         if not network.learner.layers or "structural" not in network.predictors:
             return []
         query = self.queries.take(slice(0, 1))
         subgraph = scorer.subgraph(query.entities, query.hidden)
-        below = network.learner(subgraph, network.text_of(subgraph.entities, torch.float32), len(subgraph.blocks) - 1)
+        below = network.learner(
+            subgraph, network.text_of(subgraph.entities, torch.float32), len(subgraph.blocks) - 1
+        )
         edges = subgraph.blocks[-1].edges
-        attention = network.learner.layers[-1].attention(below, subgraph.blocks[-1])[: len(edges)].cpu().numpy()  # type: ignore[operator]
-        with scorer.parts.hardware.autocast(network.encoder is not None):
+        attention = (
+            network.learner.layers[-1].attention(below, subgraph.blocks[-1])[: len(edges)].cpu().numpy()
+        )  # type: ignore[operator]
+        with scorer.lock, scorer.parts.hardware.autocast(network.encoder is not None):
             state = network.state(scorer.known(query), query.entities, query.relations)
             weights = network.predictors["structural"].mix(state).flatten().tolist()
         return [
@@ -143,7 +164,9 @@ class Explainer:
         """The strongest piece of evidence, in one line."""
         options = [(0.05, "mainly the neural predictors")]
         options += [(0.3, mention_line(mention)) for mention in self.mentions()[:1]]
-        options += [(0.8 * each["hits"] / (each["cases"] + DOUBT), each["text"]) for each in self.patterns()[:1]]
+        options += [
+            (0.8 * each["hits"] / (each["cases"] + DOUBT), each["text"]) for each in self.patterns()[:1]
+        ]
         options += [(path["confidence"], path_line(path)) for path in self.paths()[:1]]
         return max(options)[1]
 
@@ -168,10 +191,14 @@ def as_lines(found: dict[str, Any]) -> Iterator[str]:
         "Paths": [path_line(path) for path in found["paths"]],
         "Patterns": [pattern["text"] for pattern in found["patterns"]],
         "Mentions": [mention_line(mention) for mention in found["mentions"]],
-        "Shares of its lead over other candidates": [f"{share:4.0%}  {name}" for name, share in found["shares"].items()],
+        "Shares of its lead over other candidates": [
+            f"{share:4.0%}  {name}" for name, share in found["shares"].items()
+        ],
         "Components of the head, with the neighbours they attend to most": [
             f"{component['weight']:4.0%}  "
-            + "; ".join(f"{sentence(each['fact'])} ({each['attention']:.2f})" for each in component["neighbours"])
+            + "; ".join(
+                f"{sentence(each['fact'])} ({each['attention']:.2f})" for each in component["neighbours"]
+            )
             for component in found["components"]
         ],
     }

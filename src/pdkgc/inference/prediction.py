@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from pdkgc.adjacency import Queries, as_facts
-from pdkgc.graph import Vocabulary
+from pdkgc.graph import Graph, Vocabulary
 from pdkgc.graph.vocabulary import AMBIGUOUS, UNKNOWN
 from pdkgc.inference.probability import calibrated, probabilities, query_views, view
 from pdkgc.inference.ranker import Ranker
 from pdkgc.inference.scorer import IMPOSSIBLE
+
+ROLES = ["head", "relation", "tail"]
 
 
 def _table(
@@ -18,8 +20,10 @@ def _table(
     return pd.DataFrame({**names, "score": score.astype(float), "probability": probability, "known": known})
 
 
-def answers(ranker: Ranker, entity: int, relation: int, top: int, include_known: bool, rejected: np.ndarray) -> pd.DataFrame:
-    """The best answers of a directed query. Known ones, if wanted, come first, with the score of a certainty."""
+def answers(
+    ranker: Ranker, entity: int, relation: int, top: int, include_known: bool, rejected: np.ndarray
+) -> pd.DataFrame:
+    """The best answers of a directed query. Known ones, if wanted, come first, scored as certain."""
     query = Queries.of([entity], [relation])
     ranking = ranker.rank(query)
     scores = ranking.final()[0]
@@ -41,12 +45,18 @@ def answers(ranker: Ranker, entity: int, relation: int, top: int, include_known:
     both = np.stack([opposite, views] if relation % 2 else [views, opposite], axis=1)
     probability = calibrated(ranker, both, as_facts(*here.T)[:, 1])
     score = np.concatenate([np.zeros(len(known)), scores.numpy()[new]])
-    return _table(ranker.parts.graph.entities, chosen, score, probability, np.arange(len(chosen)) < len(known))
+    return _table(
+        ranker.parts.graph.entities, chosen, score, probability, np.arange(len(chosen)) < len(known)
+    )
 
 
-def relations_between(ranker: Ranker, head: int, tail: int, top: int, include_known: bool, rejected: np.ndarray) -> pd.DataFrame:
+def relations_between(
+    ranker: Ranker, head: int, tail: int, top: int, include_known: bool, rejected: np.ndarray
+) -> pd.DataFrame:
     vocabulary = ranker.parts.graph.relations
-    relations = np.setdiff1d(np.arange(len(vocabulary)), rejected[(rejected[:, ::2] == [head, tail]).all(1), 1])
+    relations = np.setdiff1d(
+        np.arange(len(vocabulary)), rejected[(rejected[:, ::2] == [head, tail]).all(1), 1]
+    )
     facts = np.column_stack([np.full(len(relations), head), relations, np.full(len(relations), tail)])
     known = is_known(ranker, facts)
     facts, known = facts[~known | include_known], known[~known | include_known]
@@ -60,24 +70,33 @@ def is_known(ranker: Ranker, facts: np.ndarray) -> np.ndarray:
     return ranker.graph.find(facts[:, 0], 2 * facts[:, 1], facts[:, 2]) >= 0
 
 
+def look_up(graph: Graph, triples: pd.DataFrame) -> np.ndarray:
+    """Rows of ids or names as facts, with `Vocabulary.lookup`'s negative codes."""
+    vocabularies = graph.entities, graph.relations, graph.entities
+    return np.column_stack(
+        [each.lookup(triples[role]) for role, each in zip(ROLES, vocabularies, strict=True)]
+    )
+
+
 def score_rows(ranker: Ranker, rows: pd.DataFrame, triples: pd.DataFrame) -> pd.DataFrame:
     """The user's rows, with `probability`, `known`, and a `reason` where a row names something unknown."""
-    graph = ranker.parts.graph
-    vocabularies = {"head": graph.entities, "relation": graph.relations, "tail": graph.entities}
-    facts = np.column_stack([vocabulary.lookup(triples[role]) for role, vocabulary in vocabularies.items()])
+    facts = look_up(ranker.parts.graph, triples)
     usable = (facts >= 0).all(1)
     distinct, inverse = np.unique(facts[usable], axis=0, return_inverse=True)
     probability, known = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
-    probability[usable], known[usable] = probabilities(ranker, distinct)[inverse], is_known(ranker, distinct)[inverse]
+    probability[usable], known[usable] = (
+        probabilities(ranker, distinct)[inverse],
+        is_known(ranker, distinct)[inverse],
+    )
     reasons = np.full(len(rows), "", object)
     problems = {UNKNOWN: "unknown", AMBIGUOUS: "ambiguous"}
     reasons[~usable] = [
         "; ".join(
             f"{problems[code]} {role} {key!r}" if key else f"no {role}"
-            for role, key, code in zip(vocabularies, keys, codes, strict=True)
+            for role, key, code in zip(ROLES, keys, codes, strict=True)
             if code < 0
         )
-        for keys, codes in zip(triples[list(vocabularies)].to_numpy()[~usable], facts[~usable], strict=True)
+        for keys, codes in zip(triples[ROLES].to_numpy()[~usable], facts[~usable], strict=True)
     ]
     added = {"probability": probability, "known": known, "reason": reasons}
     # A column of the user's that has one of our names is kept, under another.

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from pdkgc.adjacency import Adjacency, Queries, as_facts, both_ways
+from pdkgc.evidence.features import BEST_RULE, DIRECT_RULE
 from pdkgc.inference.calibrator import VIEW
 from pdkgc.inference.describer import FLOOR
 from pdkgc.inference.ranker import Ranker, Ranking
@@ -23,12 +24,15 @@ def view(ranker: Ranker, queries: Queries, ranking: Ranking) -> np.ndarray:
     gap, answers, degree = (column[:, None] for column in of_query)
     first = np.take_along_axis(ranking.first.numpy(), ranking.shortlist, axis=1)
     shares, logits, first = (np.maximum(x, FLOOR) for x in (ranking.shares, ranking.logits, first))
-    columns = np.broadcast_arrays(shares, gap, logits, first, ranking.best_rule, answers, degree)
+    rules = ranking.feature(BEST_RULE), ranking.feature(DIRECT_RULE)
+    columns = np.broadcast_arrays(shares, gap, logits, first, *rules, answers, degree)
     return np.stack(columns, axis=-1, dtype=np.float32)
 
 
-def query_views(ranker: Ranker, asked: np.ndarray, cross_validated: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """The VIEW of each (entity, relation, answer), with its edge hidden; and if it made the shortlist unaided."""
+def query_views(
+    ranker: Ranker, asked: np.ndarray, cross_validated: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The VIEW of each (entity, relation, answer), with its edge hidden; and if it was shortlisted."""
     views, listed = np.empty((len(asked), len(VIEW)), np.float32), np.empty(len(asked), bool)
     order = np.lexsort((asked[:, 0], asked[:, 1]))
     for batch in ranker.scorer.batches(len(asked)):
@@ -42,7 +46,9 @@ def query_views(ranker: Ranker, asked: np.ndarray, cross_validated: bool = False
     return views, listed
 
 
-def fact_views(ranker: Ranker, facts: np.ndarray, cross_validated: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def fact_views(
+    ranker: Ranker, facts: np.ndarray, cross_validated: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """[facts, 2, VIEW] and [facts, 2]: `query_views` of each fact's tail query, then its head query."""
     views, listed = query_views(ranker, both_ways(facts), cross_validated)
     return views.reshape(2, len(facts), len(VIEW)).swapaxes(0, 1), listed.reshape(2, len(facts)).T
@@ -50,8 +56,9 @@ def fact_views(ranker: Ranker, facts: np.ndarray, cross_validated: bool = False)
 
 @torch.no_grad()
 def calibrated(ranker: Ranker, views: np.ndarray, relations: np.ndarray) -> np.ndarray:
-    logits = ranker.parts.calibrator(torch.from_numpy(views), torch.from_numpy(relations.astype(np.int64)))
-    return logits.double().sigmoid().numpy()
+    return ranker.parts.calibrator.probability(
+        torch.from_numpy(views), torch.from_numpy(relations).long()
+    ).numpy()
 
 
 def probabilities(ranker: Ranker, facts: np.ndarray) -> np.ndarray:
@@ -78,7 +85,12 @@ def _draw_queries(ranker: Ranker, count: int, rng: np.random.Generator) -> tuple
 
 
 def sample_candidates(
-    ranker: Ranker, held_out: np.ndarray, most: int, seed: int, cross_validated: bool, go_on: Callable[[], bool]
+    ranker: Ranker,
+    held_out: np.ndarray,
+    most: int,
+    seed: int,
+    cross_validated: bool,
+    go_on: Callable[[], bool],
 ) -> Sample:
     """Up to `most` held-out facts, and as many draws from what the model itself takes to be missing."""
     rng, graph = np.random.default_rng(seed), ranker.graph

@@ -1,5 +1,6 @@
 """The ranking that a user gets: the predictors' scores, a shortlist, and the re-ranker's order of it."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,10 @@ import torch
 from torch import Tensor
 
 from pdkgc.adjacency import Queries
-from pdkgc.evidence.features import BEST_RULE
 from pdkgc.evidence.paths import shortlist_by_paths
 from pdkgc.evidence.reranker import fold_of
 from pdkgc.evidence.sources import Sources
+from pdkgc.graph import mirror_relations
 from pdkgc.inference.describer import FLOOR, Describer
 from pdkgc.inference.scorer import IMPOSSIBLE, Scorer
 from pdkgc.parts import Parts
@@ -29,9 +30,8 @@ class Ranking(NamedTuple):
         """The log of each shortlisted candidate's chance to be the answer, if one of them is."""
         return torch.from_numpy(np.where(self.possible, self.logits, IMPOSSIBLE)).log_softmax(1).numpy()
 
-    @property
-    def best_rule(self) -> np.ndarray:
-        return np.zeros_like(self.logits) if self.features is None else self.features[..., BEST_RULE]
+    def feature(self, column: int) -> np.ndarray:
+        return np.zeros_like(self.logits) if self.features is None else self.features[..., column]
 
     def final(self) -> Tensor:
         """[queries, entities]: the shortlist's shares, and under them everything else in its first order."""
@@ -39,13 +39,17 @@ class Ranking(NamedTuple):
             return self.first
         shares, shortlist = torch.from_numpy(self.shares), torch.from_numpy(self.shortlist)
         possible = torch.from_numpy(self.possible)
-        lowest = shares.where(possible, 0).amin(1) - self.first.gather(1, shortlist).where(possible, 0).amin(1)
+        lowest = shares.where(possible, 0).amin(1) - self.first.gather(1, shortlist).where(possible, 0).amin(
+            1
+        )
         return (self.first + (lowest[:, None] - 1e-3)).scatter_(1, shortlist, shares)
 
 
 def sources_for(parts: Parts, facts: np.ndarray) -> Sources:
     config = parts.config
-    return Sources(parts.graph, facts, config.rerank and parts.lm is not None and "mentions" not in config.left_out)
+    return Sources(
+        parts.graph, facts, config.rerank and parts.lm is not None and "mentions" not in config.left_out
+    )
 
 
 class Ranker:
@@ -57,6 +61,11 @@ class Ranker:
         self.describer = Describer(self.scorer, sources)
         self.size = min(parts.config.shortlist, self.graph.entity_count)
         self.direct = "direct" not in parts.config.left_out
+
+    @cached_property
+    def mirrors(self) -> dict[int, int]:
+        """Each symmetric relation to itself, and each with an inverse to that."""
+        return mirror_relations(self.parts.graph.facts, len(self.parts.graph.relations))
 
     @torch.no_grad()
     def rank(
@@ -82,7 +91,7 @@ class Ranker:
         possible = listed > IMPOSSIBLE / 2
         if not reranker:
             return Ranking(scores, first, shortlist, possible, None, np.maximum(listed, FLOOR))
-        features = self.describer(queries, shortlist, scores, listed, paths, without_vector)
+        features = self.describer(queries, shortlist, scores, first.numpy(), paths, without_vector)
         folds = torch.from_numpy(fold_of(queries.entities, queries.relations)) if cross_validated else None
         logits = reranker(torch.from_numpy(features), torch.from_numpy(queries.relations), folds).numpy()
         return Ranking(scores, first, shortlist, possible, features, logits)

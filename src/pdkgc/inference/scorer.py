@@ -1,5 +1,6 @@
 """The neural predictors on one set of known facts: the graph is encoded once, then queries are scored."""
 
+import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,6 +27,7 @@ class Scorer:
         self.bilinear = parts.bilinear if only != "network" else None
         # A network that never saw an entity as its own candidate has no reason to score it low.
         self.loops = graph.loops() | (not parts.config.hide_edges)
+        self.lock = threading.Lock()  # for the network: a language model's hooks serve one pass at a time
         self.prompts = True  # off while a warm-up is validated
         self.candidates: dict[str, Tensor] = {}
         if self.network:
@@ -63,7 +65,9 @@ class Scorer:
         config = self.parts.config
         limit = config.neighbours and max(config.neighbours, _NEIGHBOURS)
         edge_filter = None if hidden is None else hide
-        return Subgraph.around(self.graph, entities, config.graph_layers, limit, self.device, hide=edge_filter)
+        return Subgraph.around(
+            self.graph, entities, config.graph_layers, limit, self.device, hide=edge_filter
+        )
 
     def known(self, queries: Queries) -> Entities:
         network = self.parts.network
@@ -73,25 +77,18 @@ class Scorer:
         return Entities(ids, network.text_of(ids, torch.float32), self.components.index_select(0, ids))
 
     @torch.no_grad()
-    def query_vectors(self, queries: Queries, prompts: bool = True) -> dict[str, Tensor]:
+    def query_vectors(self, queries: Queries) -> dict[str, Tensor]:
         vectors = {}
         if network := self.network:
             known = self.known(queries)
-            prompts = (prompts and self.prompts) or not network.trunk
             # Only the language model is worth bf16 here; fp32 keeps a score the same in any batch.
-            with self.parts.hardware.autocast(prompts and network.encoder is not None):
-                vectors = network.queries(network.state(known, queries.entities, queries.relations, prompts))
+            with self.lock, self.parts.hardware.autocast(self.prompts and network.encoder is not None):
+                vectors = network.queries(
+                    network.state(known, queries.entities, queries.relations, self.prompts)
+                )
         if self.bilinear:
             vectors["bilinear"] = self.bilinear.queries(*map(self.tensor, queries[:2]))
         return {name: rows.float() for name, rows in vectors.items()}
-
-    @torch.no_grad()
-    def candidate_vectors(self, queries: Queries) -> dict[str, Tensor]:
-        """The queries' known entities as candidates, each without its hidden edge."""
-        vectors = {name: rows[self.tensor(queries.entities)] for name, rows in self.candidates.items()}
-        if self.network and (queries.hidden >= 0).any():
-            vectors |= self.network.candidates(self.known(queries))
-        return vectors
 
     @torch.no_grad()
     def logits(self, queries: Queries) -> dict[str, Tensor]:
@@ -99,12 +96,14 @@ class Scorer:
         vectors = self.query_vectors(queries)
         logits = {name: rows @ self.candidates[name].T for name, rows in vectors.items()}
         hiding = np.flatnonzero(queries.hidden >= 0)
-        if len(hiding):  # the hidden answer must not see the edge either
+        if self.network and len(hiding):  # the hidden answer must not see the edge either
             edges = queries.hidden[hiding]
             answers = self.graph.target[edges].astype(np.int64)
-            opposite = Queries(answers, queries.relations[hiding] ^ 1, self.graph.twin[edges].astype(np.int64))
+            opposite = Queries(
+                answers, queries.relations[hiding] ^ 1, self.graph.twin[edges].astype(np.int64)
+            )
             rows = self.tensor(hiding)
-            for name, candidates in self.candidate_vectors(opposite).items():
+            for name, candidates in self.network.candidates(self.known(opposite)).items():
                 logits[name][rows, self.tensor(answers)] = (vectors[name][rows] * candidates).sum(1)
         return logits
 

@@ -16,6 +16,10 @@ def held_out_examples(ranker: Ranker, facts: np.ndarray) -> list[tuple[str, str,
     facts = facts[np.unique(facts[:, 1], return_index=True)[1]]
     best = ranker.rank(Queries.of(facts[:, 0], 2 * facts[:, 1])).final().topk(_ANSWERS).indices
     return [
-        (f"{names[head]} → {graph.relations.names[relation]} → ?", names[tail], ", ".join(names[row] for row in rows))
+        (
+            f"{names[head]} → {graph.relations.names[relation]} → ?",
+            names[tail],
+            ", ".join(names[row] for row in rows),
+        )
         for (head, relation, tail), rows in zip(facts, best.tolist(), strict=True)
     ]

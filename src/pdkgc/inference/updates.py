@@ -36,20 +36,29 @@ def with_additions(graph: Graph, triples: pd.DataFrame | None, texts: pd.DataFra
     if (found == AMBIGUOUS).any():
         entities.find(keys[np.argmax(found == AMBIGUOUS)])
     # Only an id or an exact name is the same entity: `CAT` and `Paris` are not `Cat` and `Paris (band)`.
-    exact = [place != UNKNOWN and key in (entities.ids[place], entities.names[place]) for key, place in zip(keys, found, strict=True)]
+    exact = [
+        place != UNKNOWN and key in (entities.ids[place], entities.names[place])
+        for key, place in zip(keys, found, strict=True)
+    ]
     new = ~np.array(exact, bool)
     entities = entities.extended(keys[new])
     found[new] = entities.lookup(keys[new])
     facts = np.column_stack([found[: len(triples)], relations, found[len(triples) :]]).astype(np.int32)
     repeated = pd.DataFrame(np.concatenate([graph.facts, facts])).duplicated().to_numpy()[len(graph.facts) :]
-    return dataclasses.replace(graph, entities=entities, added=np.concatenate([graph.added, facts[~repeated]]))
+    return dataclasses.replace(
+        graph, entities=entities, added=np.concatenate([graph.added, facts[~repeated]])
+    )
 
 
-def _renumbered(graph: Graph, entities: Vocabulary, relations: Vocabulary, relation_rows: np.ndarray) -> Graph:
+def _renumbered(
+    graph: Graph, entities: Vocabulary, relations: Vocabulary, relation_rows: np.ndarray
+) -> Graph:
     entity_rows = entities.lookup(graph.entities.ids)
 
     def moved(facts: np.ndarray) -> np.ndarray:
-        return np.column_stack([entity_rows[facts[:, 0]], relation_rows[facts[:, 1]], entity_rows[facts[:, 2]]]).astype(np.int32)
+        return np.column_stack(
+            [entity_rows[facts[:, 0]], relation_rows[facts[:, 1]], entity_rows[facts[:, 2]]]
+        ).astype(np.int32)
 
     return Graph(entities, relations, *map(moved, (graph.train, graph.valid, graph.test, graph.added)))
 
@@ -63,7 +72,8 @@ def with_relations_of(trained: Graph, other: Graph) -> Graph:
 def for_more_training(earlier: Graph, graph: Graph) -> Graph:
     """`graph`, to train on from a model of `earlier`. What that model trained on cannot be held out."""
     entities, relations = (
-        {key: index for index, key in enumerate(vocabulary.ids)} for vocabulary in (graph.entities, graph.relations)
+        {key: index for index, key in enumerate(vocabulary.ids)}
+        for vocabulary in (graph.entities, graph.relations)
     )
     entity_rows = np.array([entities.get(key, -1) for key in earlier.entities.ids])
     relation_rows = np.array([relations.get(key, -1) for key in earlier.relations.ids])
@@ -78,5 +88,9 @@ def for_more_training(earlier: Graph, graph: Graph) -> Graph:
         valid, test = (graph.facts[among(graph.facts, old)] for old in (earlier.valid, earlier.test))
         if not len(valid):
             valid, test = (facts[~among(facts, earlier.train)] for facts in (graph.valid, graph.test))
-    held = pd.MultiIndex.from_arrays(graph.facts.T).isin(pd.MultiIndex.from_arrays(np.concatenate([valid, test]).T))
-    return Graph(graph.entities, graph.relations, distinct(graph.facts[~held]), valid, test, notes=graph.notes)
+    held = pd.MultiIndex.from_arrays(graph.facts.T).isin(
+        pd.MultiIndex.from_arrays(np.concatenate([valid, test]).T)
+    )
+    return Graph(
+        graph.entities, graph.relations, distinct(graph.facts[~held]), valid, test, notes=graph.notes
+    )

@@ -1,7 +1,8 @@
 """The two products over edges that graph attention needs, with no edges x K x d tensor.
 
 Each edge picks one row from each of three [rows, K, d] tables. `edge_dot` multiplies the three rows and sums
-over d. `edge_sum` multiplies two, weighs them and adds them into the third's row. Each is the other's gradient.
+over d. `edge_sum` multiplies two, weighs them and adds them into the third's row. Each gives the other's
+gradient.
 """
 
 from collections.abc import Sequence
@@ -94,7 +95,9 @@ class _EdgeDot(torch.autograd.Function):
 
 class _EdgeSum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor
+    ) -> Tensor:
         ctx.save_for_backward(weights, relations, entities, rows)
         return _add(entities.new_zeros(count, *entities.shape[1:]), weights, relations, entities, rows)
 
@@ -102,7 +105,9 @@ class _EdgeSum(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         weights, relations, entities, rows = ctx.saved_tensors
         tables = gradient.contiguous(), relations, entities
-        of_tables = [_add_gradient(torch.zeros_like(tables[which]), which, weights, tables, rows) for which in (1, 2)]
+        of_tables = [
+            _add_gradient(torch.zeros_like(tables[which]), which, weights, tables, rows) for which in (1, 2)
+        ]
         return None, _dot(*tables, rows), *of_tables, None
 
 

@@ -33,7 +33,9 @@ class IndependenceBound(nn.Module):
             given, other = components[:, first], components[:, second].float()
             fixed = {name: value.detach() for name, value in estimator.named_parameters()}
             # Batches are shuffled, so the next row is a random other entity.
-            matched, unmatched = (functional_call(estimator, fixed, (given, y)) for y in (other, other.roll(1, 0)))
+            matched, unmatched = (
+                functional_call(estimator, fixed, (given, y)) for y in (other, other.roll(1, 0))
+            )
             bound = bound + (matched - unmatched).mean()
             misfit = misfit - estimator(given.detach(), other.detach()).mean()
         return bound, misfit

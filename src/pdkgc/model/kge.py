@@ -30,7 +30,9 @@ class DistMult(KgePredictor):
         self.dropout = Dropout(config.dropout)
 
     def queries(self, state: QueryState) -> Tensor:
-        return (self.mix(state) * self.dropout(state.read_components * state.read_relation[:, None])).flatten(1)
+        return (self.mix(state) * self.dropout(state.read_components * state.read_relation[:, None])).flatten(
+            1
+        )
 
     def candidates(self, entities: Entities) -> Tensor:
         return entities.components.flatten(1)
@@ -83,7 +85,9 @@ class ConvE(KgePredictor):
         return F.pad(mixed.flatten(1), (0, 1), value=1)
 
     def candidates(self, entities: Entities) -> Tensor:
-        return torch.cat([entities.components.flatten(1), self.bias(entities.ids).to(entities.components.dtype)], dim=1)
+        return torch.cat(
+            [entities.components.flatten(1), self.bias(entities.ids).to(entities.components.dtype)], dim=1
+        )
 
 
 KGE_FUNCTIONS = {"conve": ConvE, "distmult": DistMult, "transe": TransE}

@@ -57,7 +57,9 @@ class GraphLearner(nn.Module):
         self.relations = Table("relation", torch.randn(relation_rows, config.dim) * 0.5)
         self.learned = self.from_learned = self.from_text = None
         if config.start != "text":
-            self.learned = Table("entity", torch.randn(entity_count, config.dim) * 0.05, config.candidates > 0)
+            self.learned = Table(
+                "entity", torch.randn(entity_count, config.dim) * 0.05, config.candidates > 0
+            )
             if config.graph_layers or config.components > 1 or config.start == "both":
                 self.from_learned = nn.Linear(config.dim, width)
                 nn.init.zeros_(self.from_learned.bias)

@@ -67,7 +67,9 @@ class Network(nn.Module):
     def candidates(self, entities: Entities) -> dict[str, Tensor]:
         return {name: predictor.candidates(entities) for name, predictor in self.predictors.items()}
 
-    def state(self, known: Entities, ids: np.ndarray, directed: np.ndarray, prompts: bool = True) -> QueryState:
+    def state(
+        self, known: Entities, ids: np.ndarray, directed: np.ndarray, prompts: bool = True
+    ) -> QueryState:
         """Read the queries. Ids come as arrays, so that making their text needs nothing back from a GPU."""
         relations = torch.from_numpy(directed).to(known.ids.device)
         relation = self.learner.relation_vectors()[-1].index_select(0, relations)

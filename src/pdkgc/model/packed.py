@@ -31,10 +31,14 @@ class Packing(NamedTuple):
         counts, ends = np.array(lengths), np.cumsum(lengths)
         parts = np.array_split(counts, min(_CPU_GROUPS, len(counts) // 8 + 1) if device.type == "cpu" else 1)
         groups = [(len(part), int(part.max())) for part in parts]
-        text = np.repeat(np.arange(len(counts)), np.concatenate([[longest] * size for size, longest in groups]))
+        text = np.repeat(
+            np.arange(len(counts)), np.concatenate([[longest] * size for size, longest in groups])
+        )
         step = np.arange(len(text)) - np.searchsorted(text, text)
         spread, real = ends[text] - counts[text] + np.minimum(step, counts[text] - 1), step < counts[text]
-        spread, places, real, ends = (torch.from_numpy(x).to(device) for x in (spread, np.flatnonzero(real), real, ends))
+        spread, places, real, ends = (
+            torch.from_numpy(x).to(device) for x in (spread, np.flatnonzero(real), real, ends)
+        )
         return cls(spread, places, real, ends, groups)
 
     def by_group(self, padded: Tensor) -> list[Tensor]:
@@ -45,7 +49,9 @@ class Packing(NamedTuple):
         return self.by_group(_Move.apply(packed, self.spread, self.places, None))
 
     def pack(self, padded: list[Tensor]) -> Tensor:
-        return _Move.apply(torch.cat([part.flatten(0, 1) for part in padded]), self.places, self.spread, self.real)
+        return _Move.apply(
+            torch.cat([part.flatten(0, 1) for part in padded]), self.places, self.spread, self.real
+        )
 
     def split(self, by_text: Tensor) -> list[Tensor]:
         return list(by_text.split([size for size, _ in self.groups]))
@@ -82,7 +88,9 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Te
     return scores.add_(torch.where(visible, 0, -torch.inf).to(scores.dtype)).softmax(3) @ value
 
 
-def _attend(layer: Any, queries: list[Tensor], states: Tensor, prompts: Tensor, packing: Packing) -> list[Tensor]:
+def _attend(
+    layer: Any, queries: list[Tensor], states: Tensor, prompts: Tensor, packing: Packing
+) -> list[Tensor]:
     """Attention of each group's projected [texts, n, H] queries over its texts' prompts and tokens."""
     attention = layer.attention.self
 
@@ -93,7 +101,9 @@ def _attend(layer: Any, queries: list[Tensor], states: Tensor, prompts: Tensor, 
         parts = zip(packing.split(project(prompts)), packing.pad(project(states)), strict=True)
         return [torch.cat([heads(prompt), heads(text)], dim=2) for prompt, text in parts]
 
-    groups = zip(queries, joined(attention.key), joined(attention.value), packing.by_group(packing.real), strict=True)
+    groups = zip(
+        queries, joined(attention.key), joined(attention.value), packing.by_group(packing.real), strict=True
+    )
     return [
         _attention(heads(query), key, value, F.pad(real, (prompts.shape[1], 0), value=True)[:, None, None])
         .transpose(1, 2)

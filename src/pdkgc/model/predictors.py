@@ -35,7 +35,7 @@ class QueryState(NamedTuple):
 
 
 class Predictor(nn.Module):
-    """Scores are `queries(state) @ candidates(entities).T`, so candidates are computed once for all queries."""
+    """Scores are `queries(state) @ candidates(entities).T`, so all queries share the candidates."""
 
     full_precision = False
 
@@ -85,11 +85,15 @@ class QueryTrunk(nn.Module):
         self.dropout = Dropout(2 * config.dropout if config.dropout < 0.25 else config.dropout)
         if config.prompts:
             # Zero at first, so that prompts join a warmed-up model without disturbing it.
-            self.from_prompts = nn.Linear(lm_width + (config.components + 1) * config.dim, config.hidden, False)
+            self.from_prompts = nn.Linear(
+                lm_width + (config.components + 1) * config.dim, config.hidden, False
+            )
             nn.init.zeros_(self.from_prompts.weight)
 
     def forward(self, known: Entities, relation: Tensor, prompted: Tensor | None) -> Tensor:
-        hidden = self.from_entity(torch.cat([known.text, known.components.flatten(1).to(known.text.dtype)], 1))
+        hidden = self.from_entity(
+            torch.cat([known.text, known.components.flatten(1).to(known.text.dtype)], 1)
+        )
         if prompted is not None:
             hidden = hidden + self.from_prompts(prompted)
         shift, gate = self.from_relation(F.layer_norm(relation, relation.shape[1:])).chunk(2, dim=1)

@@ -81,17 +81,21 @@ class PromptedEncoder(nn.Module):
         return [layer.flatten(1, 2) for layer in self.to_prompts(vectors).unflatten(2, self.shape).unbind(2)]
 
     def _read_packed(self, entities: list[int], relations: list[int], vectors: Tensor) -> Tensor:
-        texts: list[Any] = self._below_prompts(entities) if self.unprompted else self.hard_prompts(entities, relations)
+        texts: list[Any] = (
+            self._below_prompts(entities) if self.unprompted else self.hard_prompts(entities, relations)
+        )
         order = np.argsort([len(text) for text in texts], kind="stable")
         texts = [texts[row] for row in order]
         states = torch.cat(texts) if self.unprompted else packed.embed(self.lm, texts)
         packing = packed.Packing.of([len(text) for text in texts], states.device)
         forth, back = torch.from_numpy(np.stack([order, order.argsort()])).to(states.device)
         prompts = self._prompts(vectors.index_select(0, forth))
-        return packed.read_out(self._layers[self.unprompted :], states, prompts, packing).index_select(0, back)
+        return packed.read_out(self._layers[self.unprompted :], states, prompts, packing).index_select(
+            0, back
+        )
 
     def forward(self, entities: list[int], relations: list[int], vectors: Tensor) -> tuple[Tensor, Tensor]:
-        """From [B, K + 1, d] components and relation: the state at the mask, and the vectors after the text."""
+        """From [B, K + 1, d] components and relation: the state at the mask, and them after the text."""
         if self.lm.family.packed:
             outputs = self._read_packed(entities, relations, vectors)
         else:

@@ -1,4 +1,4 @@
-"""Training batches. Each follows from the seed and the step alone, so a resumed run repeats an unbroken one."""
+"""Training batches. Each follows from the seed and the step, so a resumed run repeats an unbroken one."""
 
 import math
 from functools import lru_cache
@@ -40,7 +40,9 @@ class Batches:
         if self.sampled:
             starts = self._row_offsets[:-1]
             as_known = np.bincount(graph.source(starts), minlength=graph.entity_count)
-            expected = (as_known + np.diff(graph.offsets)) / self.steps_per_epoch + candidates / graph.entity_count
+            expected = (
+                as_known + np.diff(graph.offsets)
+            ) / self.steps_per_epoch + candidates / graph.entity_count
             self._offsets = -np.log(-np.expm1(-expected)).astype(np.float32)
 
     def _shuffled(self, epoch: int) -> list[np.ndarray]:

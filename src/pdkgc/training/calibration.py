@@ -10,7 +10,7 @@ _PRIOR = 2.0  # the weight of staying with the unfitted estimate, in facts
 
 
 def fit_calibrator(calibrator: Calibrator, sample: Sample, visible_share: float) -> None:
-    """Only `visible_share` of the held-out facts are in the sample's split, so a sure fact shows that often."""
+    """Only `visible_share` of the held-out facts are in the sample's split; the rest look false."""
     views, relations, held_out, weights = map(torch.from_numpy, sample)
     if not held_out.any() or held_out.all():
         return

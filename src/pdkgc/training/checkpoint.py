@@ -51,8 +51,15 @@ class Checkpoint:
 
     def save(self, folder: Path, key: str) -> None:
         groups = {"weights": self.weights, "best": self.best, "moments": self.moments}
-        tensors = {f"{group}/{name}": x.contiguous() for group, held in groups.items() for name, x in held.items()}
-        state = {"key": key, "progress": vars(self.progress), "seconds": self.seconds, "history": self.history}
+        tensors = {
+            f"{group}/{name}": x.contiguous() for group, held in groups.items() for name, x in held.items()
+        }
+        state = {
+            "key": key,
+            "progress": vars(self.progress),
+            "seconds": self.seconds,
+            "history": self.history,
+        }
         with replacing(folder / FILE) as temporary:
             save_file(tensors, temporary, {"state": json.dumps(state)})
 
@@ -79,7 +86,12 @@ class Checkpoint:
 def run_key(parts: Parts) -> str:
     """Tells runs apart by their settings and data."""
     graph = parts.graph
-    described = [dataclasses.asdict(parts.config), parts.lm and parts.lm.info, graph.entities.ids, graph.relations.ids]
+    described = [
+        dataclasses.asdict(parts.config),
+        parts.lm and parts.lm.info,
+        graph.entities.ids,
+        graph.relations.ids,
+    ]
     digest = hashlib.sha256(json.dumps([*described, graph.entities.texts()]).encode())
     for facts in (graph.train, graph.valid):
         digest.update(facts.tobytes())

@@ -44,7 +44,9 @@ def _text_vectors(
             raise PdkgcError(
                 f"the time ran out while {lm.info.name} read the text; raise --time or choose a smaller --lm"
             )
-        rows = slice((round_start + world.rank) * vectors.SHARD, (round_start + world.rank + 1) * vectors.SHARD)
+        rows = slice(
+            (round_start + world.rank) * vectors.SHARD, (round_start + world.rank + 1) * vectors.SHARD
+        )
         mine_now = vectors.encode_cached(lm, texts[rows], config) if texts[rows] else None
         shards += [shard for shard in world.gather(mine_now) if shard is not None]
     projection.fit(np.concatenate([shard[:: len(texts) // _PROJECTION_SAMPLE + 1] for shard in shards]))
@@ -60,7 +62,9 @@ def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Par
     run.limit = config.time or math.inf
     run.report("plan", config=config, precision=str(hardware.dtype), device=str(hardware.device))
     if info and graph.language() != "en" and not re.search("multilingual|xlm", info.name.lower()):
-        run.report("note", text=f"the text is not English; if {info.name} cannot read it, choose another with --lm")
+        run.report(
+            "note", text=f"the text is not English; if {info.name} cannot read it, choose another with --lm"
+        )
     lm = LanguageModel(info, hardware) if info else None
     projection = TextProjection(info.width if info else 0, config.text_width)
     if lm and (config.start != "learned" or config.textual in ("frozen", "cosine") or config.lar):
@@ -76,12 +80,16 @@ def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Par
 
 
 def continued_parts(earlier: Parts, graph: Graph, config: Config, run: Run) -> Parts:
-    config = dataclasses.replace(config, time=config.time or (0.0 if config.epochs else sizing.usual_time(graph)))
+    config = dataclasses.replace(
+        config, time=config.time or (0.0 if config.epochs else sizing.usual_time(graph))
+    )
     run.limit = config.time or math.inf
     try:
         parts = earlier.on(graph, config)
     except (RuntimeError, KeyError) as error:
-        raise PdkgcError("these settings change the model's shape, so it cannot go on from a saved one") from error
+        raise PdkgcError(
+            "these settings change the model's shape, so it cannot go on from a saved one"
+        ) from error
     torch.manual_seed(config.seed)
     if parts.bilinear:  # a zero row gets no gradient through a product of zeros
         table = parts.bilinear.entities.weight.data
@@ -94,7 +102,9 @@ class Training:
     def __init__(self, parts: Parts, run: Run, overwrite: bool = False) -> None:
         self.parts, self.run, self.config, graph = parts, run, parts.config, parts.graph
         self.key = run_key(parts) if run.folder else ""
-        self.resumed = run.world.agree(Checkpoint.find(run.folder, self.key, overwrite) if run.world.rank == 0 else None)
+        self.resumed = run.world.agree(
+            Checkpoint.find(run.folder, self.key, overwrite) if run.world.rank == 0 else None
+        )
         if self.resumed:
             parts.load_state_dict(self.resumed.weights)
             run.started -= self.resumed.seconds
@@ -102,7 +112,9 @@ class Training:
             run.report("resume", stage=self.resumed.progress.stage, step=self.resumed.progress.step)
         self.sources = sources_for(parts, graph.train)
         # Validation filters by training and validation facts only, so test facts can change nothing.
-        self.truth = Adjacency.of(np.concatenate([graph.train, graph.valid]), len(graph.entities), len(graph.relations))
+        self.truth = Adjacency.of(
+            np.concatenate([graph.train, graph.valid]), len(graph.entities), len(graph.relations)
+        )
 
     def complete(self) -> None:
         parts, run = self.parts, self.run
@@ -119,7 +131,7 @@ class Training:
         parts.history = run.history
 
     def _fusion_seconds(self, end: float) -> float:
-        """What to keep for after the neural stages: timed on some queries, which also compiles the kernels."""
+        """The time to keep for fusion, from timing some queries, which also compiles the kernels."""
         if end == math.inf:
             return 0.0
         run, began = self.run, self.run.now()
@@ -127,7 +139,9 @@ class Training:
         encoding = run.now() - began
         queries, _ = distinct_queries(both_ways(self.parts.graph.valid))
         count = len(queries.entities)
-        timed = np.linspace(0, count - 1, 8).astype(int)[:, None] + np.arange(2 if self.config.prompts else 24)
+        timed = np.linspace(0, count - 1, 8).astype(int)[:, None] + np.arange(
+            2 if self.config.prompts else 24
+        )
         ranker.rank(queries.take(timed[:, 0]))
         began = run.now()
         ranker.rank(queries.take(np.minimum(timed.ravel(), count - 1)))
@@ -137,7 +151,7 @@ class Training:
         if not self.config.rerank:
             return encoding + min(calibration, 0.03 * left) + 200 * per_query
         examples = min(count, fusion.MOST_QUERIES)
-        return encoding + min(0.35 * left, calibration + examples * (1.4 * per_query + 3e-3) + 3)
+        return encoding + min(0.35 * left, calibration + examples * (1.4 * per_query + 4e-3) + 4)
 
     def _train_stages(self, end: float) -> None:
         parts, run, resumed = self.parts, self.run, self.resumed
@@ -151,7 +165,9 @@ class Training:
             stage = Stage(parts, kind(parts, self.sources.graph), self.truth, run, self.key)
             stage.train(progress, resumed)
             if kind is BilinearObjective and parts.bilinear:
-                parts.bilinear.settle(torch.from_numpy(np.diff(self.sources.graph.offsets) > 0).to(parts.hardware.device))
+                parts.bilinear.settle(
+                    torch.from_numpy(np.diff(self.sources.graph.offsets) > 0).to(parts.hardware.device)
+                )
             stage.save()
             resumed = self.resumed = None
 
@@ -172,10 +188,14 @@ class Training:
             examples = fusion.gather_examples(ranker, fusion.MOST_QUERIES, lambda: used() < 0.5)
             gathered = min(used(), 0.6)
             cpu = Hardware.choose("cpu", self.config.precision)
-            figures = fusion.fit_reranker(parts.reranker, examples, cpu, lambda: (used() - gathered) / (0.82 - gathered))
+            figures = fusion.fit_reranker(
+                parts.reranker, examples, cpu, lambda: (used() - gathered) / (0.82 - gathered)
+            )
             run.record("fusion", **figures)
             del examples
         held_out = len(graph.valid) + len(graph.test)
         parts.calibrator.missing_share.fill_(held_out / len(graph.train))
-        sample = sample_candidates(ranker, graph.valid, _CALIBRATION_FACTS, self.config.seed, True, lambda: used() < 0.9)
+        sample = sample_candidates(
+            ranker, graph.valid, _CALIBRATION_FACTS, self.config.seed, True, lambda: used() < 0.9
+        )
         fit_calibrator(parts.calibrator, sample, len(graph.valid) / held_out)

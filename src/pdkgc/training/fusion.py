@@ -20,7 +20,9 @@ from pdkgc.inference.scorer import IMPOSSIBLE
 MOST_QUERIES = 24_000
 _ROUND = 4096  # queries that are sorted together; a deadline then cuts at random, not by relation
 _BLIND_QUERIES, _BLIND_ENTITIES = 0.1, 0.3
-_BATCH, _EPOCHS, _STEPS = 64, 12, (150, 2500)
+_BATCH, _EPOCHS, _STEPS = 64, 22, (150, 3500)
+_TRAINED_ON = 40  # places of a shortlist; those below teach nothing more
+_LENIENCE = 0.3  # caps the loss of an answer that nothing could have found
 
 
 class Examples(NamedTuple):
@@ -46,7 +48,7 @@ def choose_bilinear_weight(ranker: Ranker, truth: Adjacency, count: int) -> None
 
 
 def gather_examples(ranker: Ranker, most: int, go_on: Callable[[], bool]) -> Examples:
-    """Shortlists of validation queries. Some come twice, the second time as if entities were new to ComplEx."""
+    """Shortlists of validation queries. Some come again, as if entities were new to ComplEx."""
     graph, rng = ranker.parts.graph, np.random.default_rng(ranker.parts.config.seed)
     held_out = Adjacency.of(graph.valid, len(graph.entities), len(graph.relations))
     queries, _ = distinct_queries(both_ways(graph.valid))
@@ -60,9 +62,21 @@ def gather_examples(ranker: Ranker, most: int, go_on: Callable[[], bool]) -> Exa
         asked = queries.take(rows)
         lacking = ranker.scorer.tensor(rng.random(len(graph.entities)) < _BLIND_ENTITIES) if blind else None
         ranking = ranker.rank(asked, without_vector=lacking)
-        right = held_out.find(*np.broadcast_arrays(asked.entities[:, None], asked.relations[:, None], ranking.shortlist)) >= 0
+        right = (
+            held_out.find(
+                *np.broadcast_arrays(asked.entities[:, None], asked.relations[:, None], ranking.shortlist)
+            )
+            >= 0
+        )
         folds, answers = fold_of(*asked[:2]), held_out.answer_counts(*asked[:2]) * (not blind)
-        found = ranking.features, asked.relations, folds, right & ranking.possible, ~right & ranking.possible, answers
+        found = (
+            ranking.features,
+            asked.relations,
+            folds,
+            right & ranking.possible,
+            ~right & ranking.possible,
+            answers,
+        )
         tensors = [torch.from_numpy(np.asarray(column)) for column in found]
         if not filled:
             examples = Examples(*(column.new_empty(total, *column.shape[1:]) for column in tensors))
@@ -75,14 +89,24 @@ def gather_examples(ranker: Ranker, most: int, go_on: Callable[[], bool]) -> Exa
 
 
 def _fit_member(
-    member: Member, standard: Tensor, examples: Examples, rows: Tensor, hardware: Hardware, spent: Callable[[], float]
+    member: Member,
+    standard: Tensor,
+    examples: Examples,
+    rows: Tensor,
+    hardware: Hardware,
+    spent: Callable[[], float],
 ) -> None:
     groups = [
-        {"params": [p for p in member.parameters() if p is not member.by_relation.weight], "weight_decay": 0.1},
-        {"params": [member.by_relation.weight], "weight_decay": 1.0},
+        {
+            "params": [p for p in member.parameters() if p is not member.by_relation.weight],
+            "weight_decay": 0.5,
+        },
+        {"params": [member.by_relation.weight], "weight_decay": 4.0},
     ]
     optimizer = torch.optim.AdamW(groups, fused=True)
     steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, *_STEPS))
+    first = examples.features[:, :_TRAINED_ON, FIRST_SCORE].contiguous()
+    member.train()
     for step in range(steps):
         if (done := max(step / steps, spent())) >= 1:
             break
@@ -90,14 +114,19 @@ def _fit_member(
             group["lr"] = 6e-3 * (1 - done)
         batch = rows[torch.randint(len(rows), (_BATCH,))]
         with hardware.autocast():
-            correction = member(standard.index_select(0, batch), examples.relations[batch])
-        logits = examples.features[batch, :, FIRST_SCORE] + correction
+            logits = first[batch] + member(
+                standard.index_select(0, batch), first[batch], examples.relations[batch]
+            )
         # Each answer competes with the wrong candidates only, as in a filtered ranking.
-        rivals = logits.masked_fill(~examples.wrong[batch], IMPOSSIBLE).logsumexp(1, keepdim=True)
-        loss = (F.softplus(rivals - logits) * examples.right[batch]).sum() / _BATCH
+        rivals = logits.masked_fill(~examples.wrong[batch, :_TRAINED_ON], IMPOSSIBLE).logsumexp(
+            1, keepdim=True
+        )
+        misses = -(_LENIENCE * F.logsigmoid(logits - rivals)).expm1() / _LENIENCE
+        loss = (misses * examples.right[batch, :_TRAINED_ON]).sum() / _BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
+    member.eval()
 
 
 def shortlist_mrr(logits: Tensor, examples: Examples) -> float:
@@ -107,26 +136,40 @@ def shortlist_mrr(logits: Tensor, examples: Examples) -> float:
     return float((1 / (1 + beaten_by)).sum() / examples.answers.sum())
 
 
-def fit_reranker(reranker: Reranker, examples: Examples, hardware: Hardware, spent: Callable[[], float]) -> dict[str, float]:
+def fit_reranker(
+    reranker: Reranker, examples: Examples, hardware: Hardware, spent: Callable[[], float]
+) -> dict[str, float]:
     """`spent` gives the share of the allowed time that is gone. Returns cross-validated figures."""
     sample = examples.features[:: len(examples.features) // 2000 + 1].flatten(0, 1)
     spread = sample.std(0)
     reranker.mean.copy_(sample.mean(0))
     reranker.scale.copy_(torch.where(spread > 1e-4, 1 / spread.clamp_min(0.05), 0))
-    standard = torch.cat([reranker.standardise(part).to(hardware.dtype) for part in examples.features.split(1024)])
+    standard = torch.cat(
+        [
+            reranker.standardise(part[:, :_TRAINED_ON]).to(hardware.dtype)
+            for part in examples.features.split(1024)
+        ]
+    )
     first = examples.features[..., FIRST_SCORE]
     corrections, count = torch.zeros_like(first), len(reranker.members)
     for fold, member in enumerate(reranker.members):
         assert isinstance(member, Member)
-        rows = ((examples.folds != fold) & examples.right.any(1)).nonzero()[:, 0]
+        rows = ((examples.folds != fold) & examples.right[:, :_TRAINED_ON].any(1)).nonzero()[:, 0]
         if len(rows):
             _fit_member(member, standard, examples, rows, hardware, lambda: spent() * count - fold)  # noqa: B023
         with torch.no_grad():
             for part in (examples.folds == fold).nonzero()[:, 0].split(1024):
-                corrections[part] = member(standard[part].float(), examples.relations[part])
+                corrections[part] = member(
+                    reranker.standardise(examples.features[part]), first[part], examples.relations[part]
+                )
     # On few queries the members may learn noise: keep as much of their correction as held-out folds bear out.
     mrr = {trust: shortlist_mrr(first + trust * corrections, examples) for trust in (1.0, 0.5, 0.0)}
     trust = max(mrr, key=lambda trust: mrr[trust])
     reranker.trust.fill_(trust)
     recall = examples.right[examples.answers > 0].sum() / examples.answers.sum()
-    return {"mrr": mrr[trust], "before": mrr[0.0], "recall": float(recall), "queries": int(examples.answers.sum())}
+    return {
+        "mrr": mrr[trust],
+        "before": mrr[0.0],
+        "recall": float(recall),
+        "queries": int(examples.answers.sum()),
+    }

@@ -26,12 +26,14 @@ _VALIDATION_QUERIES = 3000
 _VALIDATION_SHARE = 0.012  # of a stage's time, for each validation
 
 
-def accumulate(module: nn.Module, batch: Batch, step: int, progress: float, world: World, splits: int) -> Tensor:
+def accumulate(
+    module: nn.Module, batch: Batch, step: int, progress: float, world: World, splits: int
+) -> Tensor:
     """Add the batch's gradient, as this process's `splits` parts of it. Gives the loss of those parts."""
     losses = []
     for split in range(splits):
         index, count = world.rank * splits + split, world.size * splits
-        # With more parts than rows, a process still takes a step, of no weight, to keep in time with the others.
+        # With more parts than rows, a process still takes a step, of no weight, to keep in time.
         part = batch.part(min(index, len(batch.entities) - 1), count)
         share = len(part.edges) / len(batch.edges) * (index < len(batch.entities))
         synchronise = world.size == 1 or split == splits - 1
@@ -48,7 +50,9 @@ class Stage:
         self.config = parts.config
         self.module = run.world.parallel(objective)
         self.optimizers = objective.optimizers()
-        self.rates = [(group, group["lr"]) for optimizer in self.optimizers for group in optimizer.param_groups]
+        self.rates = [
+            (group, group["lr"]) for optimizer in self.optimizers for group in optimizer.param_groups
+        ]
         self.epoch_steps = objective.batches.steps_per_epoch
         self.steps = sizing.most_steps(self.config, parts.graph, objective.name, self.epoch_steps)
         self.asked = np.random.default_rng(self.config.seed).permutation(both_ways(parts.graph.valid))
@@ -66,7 +70,9 @@ class Stage:
             self._step(done)
             now, interrupted = run.world.agree((run.now(), run.interrupted))
             done = self._done(now)
-            run.report("step", stage=progress.stage, step=progress.step, done=done, elapsed=now - progress.began)
+            run.report(
+                "step", stage=progress.stage, step=progress.step, done=done, elapsed=now - progress.began
+            )
             progress.finished = done >= 1 or interrupted
             long_epoch_ends = self.epoch_steps >= _LONG_EPOCH and progress.step % self.epoch_steps == 0
             # Against the clock, validation must not crowd out training.
@@ -91,7 +97,9 @@ class Stage:
 
     def _step(self, done: float) -> None:
         progress, world = self.progress, self.run.world
-        torch.manual_seed(int(np.random.default_rng([self.config.seed, 3, progress.step, world.rank]).integers(2**62)))
+        torch.manual_seed(
+            int(np.random.default_rng([self.config.seed, 3, progress.step, world.rank]).integers(2**62))
+        )
         for group, rate in self.rates:
             group["lr"] = rate * max(1 - done, 0.01) if self.config.lr_decay else rate
         batch = self.objective.batches(progress.step)
@@ -100,7 +108,9 @@ class Stage:
         while True:
             self.objective.zero_grad()
             try:
-                self.losses.append(accumulate(self.module, batch, progress.step, done, world, progress.splits))
+                self.losses.append(
+                    accumulate(self.module, batch, progress.step, done, world, progress.splits)
+                )
                 break
             except torch.OutOfMemoryError as error:
                 if progress.splits >= len(batch.entities) or world.size > 1:
@@ -136,7 +146,7 @@ class Stage:
         if not all(parameter.isfinite().all() for parameter in self.objective.parameters()):
             return self._fail("a weight")
         scorer = Scorer(self.parts, self.objective.graph, progress.stage)
-        scorer.prompts = done > self.config.prompt_warmup
+        scorer.prompts = done >= self.config.prompt_warmup
 
         def measure(asked: np.ndarray) -> list[dict[str, np.ndarray]]:
             mine = asked[run.world.rank :: run.world.size]
@@ -146,7 +156,12 @@ class Stage:
         if not progress.sample:  # time a few queries to see how many the stage can afford
             began_rest = run.now()
             found += measure(self.asked[128:256])
-            allowed = (progress.deadline - progress.began) * _VALIDATION_SHARE / (run.now() - began_rest + 1e-6) * 128
+            allowed = (
+                (progress.deadline - progress.began)
+                * _VALIDATION_SHARE
+                / (run.now() - began_rest + 1e-6)
+                * 128
+            )
             progress.sample = run.world.agree(int(np.clip(allowed, 256, _VALIDATION_QUERIES)))
             found += measure(self.asked[256 : progress.sample])
         found = [part for part in found if part]
@@ -154,7 +169,9 @@ class Stage:
         progress.validation_seconds = run.world.agree(run.now() - began)
         loss, self.losses = torch.stack(self.losses).mean().item(), []
         epoch = round(progress.step / self.epoch_steps, 2)
-        run.record(progress.stage, step=progress.step, epoch=epoch, loss=loss, mrr=mrr["combined"], predictors=mrr)
+        run.record(
+            progress.stage, step=progress.step, epoch=epoch, loss=loss, mrr=mrr["combined"], predictors=mrr
+        )
 
         progress.stale += 1
         if mrr["combined"] > progress.best_mrr:
@@ -167,4 +184,6 @@ class Stage:
         run, ended = self.run, self.progress.finished
         if run.folder and run.world.rank == 0:
             best, moments = ({}, {}) if ended else (self.best, moments_of(self.optimizers))
-            Checkpoint(self.progress, run.now(), run.history, self.parts.state_dict(), best, moments).save(run.folder, self.key)
+            Checkpoint(self.progress, run.now(), run.history, self.parts.state_dict(), best, moments).save(
+                run.folder, self.key
+            )

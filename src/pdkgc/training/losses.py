@@ -23,7 +23,9 @@ class _CrossEntropy(torch.autograd.Function):
             queries, candidates = queries.to(dtype), candidates.to(dtype)
             scores = queries @ candidates.T
             true = scores[rows, columns]
-            counts = true.new_zeros(len(scores), dtype=torch.float32).index_add_(0, rows, torch.ones_like(true).float())
+            counts = true.new_zeros(len(scores), dtype=torch.float32).index_add_(
+                0, rows, torch.ones_like(true).float()
+            )
             spread = smoothing / max(len(candidates) - 1, 1)
             own = 1 - smoothing - spread
             loss = -own * true.float().sum()
@@ -50,12 +52,16 @@ class _CrossEntropy(torch.autograd.Function):
         return weights * (shares @ candidates), of_candidates, None, None, None
 
 
-def cross_entropy(queries: Tensor, candidates: Tensor, targets: Targets, smoothing: float, dtype: torch.dtype) -> Tensor:
+def cross_entropy(
+    queries: Tensor, candidates: Tensor, targets: Targets, smoothing: float, dtype: torch.dtype
+) -> Tensor:
     """The mean over answers (equations 8 and 12), with `smoothing` spread over the other candidates."""
     return _CrossEntropy.apply(queries, candidates, targets, smoothing, dtype)
 
 
-def similar_text_margin(queries: Tensor, candidates: Tensor, text: Tensor, known: Tensor, targets: Targets) -> Tensor:
+def similar_text_margin(
+    queries: Tensor, candidates: Tensor, text: Tensor, known: Tensor, targets: Targets
+) -> Tensor:
     """LAR: the answer should beat, by a margin, the wrong candidates whose text is closest to its own."""
     with torch.no_grad():
         text = F.normalize(text - text.mean(0))

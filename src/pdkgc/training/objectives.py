@@ -99,11 +99,15 @@ class NetworkObjective(Objective):
         losses = []
         for name, predictor in network.predictors.items():
             dtype = torch.float32 if predictor.full_precision else self.hardware.dtype
-            losses.append(cross_entropy(queries[name], candidates[name], targets, config.label_smoothing, dtype))
+            losses.append(
+                cross_entropy(queries[name], candidates[name], targets, config.label_smoothing, dtype)
+            )
         loss = network.weighted_loss(losses) + config.independence * bound
         if config.lar:
             answered = self.tensor(known_answers(self.graph, batch))
-            loss = loss + config.lar * similar_text_margin(queries[name], candidates[name], entities.text, answered, targets)
+            loss = loss + config.lar * similar_text_margin(
+                queries[name], candidates[name], entities.text, answered, targets
+            )
         return loss + (misfit - misfit.detach())  # the estimators learn, without showing in the loss
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
@@ -136,7 +140,10 @@ class BilinearObjective(Objective):
         targets = Targets.of(self.graph, batch, None, self.hardware.device)
         table = self.bilinear.entities
         candidates = table(self.tensor(batch.candidates)) if self.batches.sampled else table()
-        known, answers = table(self.tensor(batch.entities)), table(self.tensor(self.graph.target[batch.edges]))
+        known, answers = (
+            table(self.tensor(batch.entities)),
+            table(self.tensor(self.graph.target[batch.edges])),
+        )
         directed = self.tensor(batch.relations)
         relations = self.bilinear.relations(directed)
         loss = cross_entropy(product(known, relations), candidates, targets, 0.0, dtype)
@@ -147,7 +154,9 @@ class BilinearObjective(Objective):
         if config.bilinear_relations:
             pairs = product(known.to(dtype).index_select(0, targets.rows), answers.to(dtype), conjugate=True)
             which = Targets(torch.arange(len(pairs), device=pairs.device), directed[targets.rows], None, None)
-            loss = loss + config.bilinear_relations * cross_entropy(pairs, self.bilinear.relations(), which, 0.0, dtype)
+            loss = loss + config.bilinear_relations * cross_entropy(
+                pairs, self.bilinear.relations(), which, 0.0, dtype
+            )
         return loss
 
     def optimizers(self) -> list[torch.optim.Optimizer]:

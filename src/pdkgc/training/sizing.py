@@ -43,7 +43,9 @@ def _has_words(graph: Graph) -> bool:
 
 
 def _encoding_seconds(graph: Graph, config: Config, hardware: Hardware, width: int, depth: int) -> float:
-    tokens = np.mean([min(len(text) / 4.5 + 2, config.text_tokens) for text in _sample(graph.entities.texts())])
+    tokens = np.mean(
+        [min(len(text) / 4.5 + 2, config.text_tokens) for text in _sample(graph.entities.texts())]
+    )
     return float(len(graph.entities) * tokens * 24 * width**2 * depth / hardware.flops)
 
 
@@ -64,7 +66,9 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
     lm = None if name == "none" else locate(name)
     count, dense = len(graph.entities), is_dense(graph)
     large = count > _LARGE
-    described = lm is not None and np.mean([bool(text) for text in _sample(graph.entities.descriptions)]) > 0.5
+    described = (
+        lm is not None and np.mean([bool(text) for text in _sample(graph.entities.descriptions)]) > 0.5
+    )
     free_vectors = dense or not described
     sized: dict[str, Any] = {
         "time": 0.0 if config.epochs else seconds,
@@ -78,7 +82,9 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "text_layers": -1,
     }
     if lm:
-        affordable = _ENCODING_SHARE * seconds / _encoding_seconds(graph, config, hardware, lm.width, lm.depth)
+        affordable = (
+            _ENCODING_SHARE * seconds / _encoding_seconds(graph, config, hardware, lm.width, lm.depth)
+        )
         if affordable < 1 and (config.time or not config.epochs):
             sized["text_layers"] = int(affordable * lm.depth)
     sized = {key: value for key, value in sized.items() if getattr(config, key) is None}
@@ -91,5 +97,5 @@ def most_steps(config: Config, graph: Graph, stage: str, steps_per_epoch: int) -
     """Beyond this a stage gains nothing on validation data, whatever time is left."""
     if config.epochs:
         return config.epochs * steps_per_epoch
-    epochs = 30 if stage == "bilinear" else 12 if is_dense(graph) else 30
-    return max(epochs * steps_per_epoch, 600)
+    epochs = 24 if stage == "bilinear" else 3 if is_dense(graph) else 20
+    return max(epochs * steps_per_epoch, 300)

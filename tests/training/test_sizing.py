@@ -1,0 +1,44 @@
+import pandas as pd
+import pytest
+import torch
+from toys import random_graph
+
+import pdkgc
+from pdkgc.hardware import Hardware
+from pdkgc.text.language_model import LanguageModelInfo
+from pdkgc.training import sizing
+
+
+@pytest.fixture
+def sized(monkeypatch):
+    monkeypatch.setattr(sizing, "locate", lambda name: LanguageModelInfo(name, "", "bert", 384, 6))
+    monkeypatch.setattr(Hardware, "flops", 6e11)
+    hardware = Hardware(torch.device("cpu"), torch.float32)
+    return lambda graph, **settings: sizing.resolve(pdkgc.Config.of(**settings), graph, hardware)[0]
+
+
+def chain(count, description):
+    words = ["".join("abcdefghij"[int(digit)] for digit in f"{index:05}") for index in range(count)]
+    texts = pd.DataFrame({"id": words, "name": words, "description": description})
+    return pdkgc.read(
+        [(word, "next", after) for word, after in zip(words, words[1:], strict=False)], entities=texts
+    )
+
+
+def test_ids_without_words_get_no_language_model(sized):
+    config = sized(random_graph())
+    assert (config.lm, config.start, config.textual) == ("none", "learned", "none")
+    assert config.bilinear_rank > 0
+
+
+def test_the_encoder_follows_the_time(sized):
+    graph = chain(30_000, "one of the things that come after another thing in a very long chain of them " * 2)
+    long, short, tiny = (sized(graph, time=time) for time in ("1h", "3m", "20s"))
+    assert (long.lm, long.start, long.bilinear_rank) == (sizing.STRONG_ENCODER, "text", 0)
+    assert (short.lm, short.text_layers) == (sizing.SMALL_ENCODER, -1)
+    assert 0 <= tiny.text_layers < 6
+
+
+def test_text_that_is_not_english_gets_a_multilingual_model(sized):
+    graph = chain(200, "ist ein Ding, das in einer sehr langen Kette nach dem anderen kommt und nicht endet")
+    assert sized(graph).lm == sizing.MULTILINGUAL_ENCODER
