@@ -114,10 +114,8 @@ class Completer:
                 graph.valid,
                 graph.test,
             )
-        if not len(graph.train) or not len(graph.valid):
-            raise PdkgcError(
-                f"too few facts: {len(graph.train)} to train on and {len(graph.valid)} to validate on"
-            )
+        if not len(graph.train):
+            raise PdkgcError("the graph has no training facts")
         with storage.writing(folder) if folder else nullcontext(), torch.random.fork_rng([]):
             if earlier:
                 parts = continued_parts(earlier._parts, graph, earlier.config.continued(settings), run)
@@ -159,7 +157,7 @@ class Completer:
     @property
     @_one_at_a_time
     def _ranker(self) -> Ranker:
-        """Knows every fact. Long searches hold on to it, not to the lock, so other calls go on beside them."""
+        """Knows every fact. Long searches hold it, not the lock, so other calls go on beside them."""
         if not self._all_knowing:
             self._all_knowing = Ranker(self._parts, sources_for(self._parts, self.graph.facts))
         return self._all_knowing

@@ -81,14 +81,14 @@ def test_a_batch_cannot_see_its_own_facts(toy, bert):
     assert not set(block.edges) & {*batch.edges, *edges.twin[batch.edges]}
 
 
-@pytest.mark.parametrize("count", [3, 4, 9, 33])
+@pytest.mark.parametrize("count", [1, 3, 4, 33])
 @pytest.mark.parametrize("settings", [QUICK, {"preset": "conve", "dim": 8, "batch": 1}])
 def test_any_count_of_facts_trains(count, settings):
     model = Completer.fit(
         [(f"e{index}", "next", f"e{index + 1}") for index in range(count)], epochs=1, **settings
     )
     assert model.predict("e0", "next")["probability"].between(0, 1).all()
-    assert len(model.discover(top=2)) == 2
+    assert len(model.discover(top=1)) == 1
 
 
 def test_a_batch_in_parts_gives_the_same_gradient(toy, bert):

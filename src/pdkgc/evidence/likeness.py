@@ -149,7 +149,7 @@ def products(left: Space, right: Space, entities: np.ndarray, shortlist: np.ndar
 def best_neighbours(
     graph: Adjacency, queries: Queries, shortlist: np.ndarray, scores: np.ndarray, floor: float
 ) -> np.ndarray:
-    """[queries, shortlist, 3]: the best score of a candidate's neighbours by the relation, its inverse, or another."""
+    """The best score among each candidate's neighbours: by the relation, by its inverse, and by any other."""
     out = np.full((len(shortlist), shortlist.shape[1], 3), floor, np.float32)
     for item, relation in enumerate(queries.relations):
         for slot, candidate in enumerate(shortlist[item]):

@@ -53,9 +53,10 @@ def _of_known_entity(
             run, cases = graph.run[graph.twin[edge]], 0
             low, high = graph.run_offsets[run], graph.run_offsets[run + 1]
             hits[:] = 0
-            for sharer in graph.target[low : high : stride(low, high, _MOST_SHARERS)]:
+            for link in range(low, high, stride(low, high, _MOST_SHARERS)):
+                sharer = graph.target[link]
                 start, stop = span(graph, sharer, relation)
-                if stop > start and sharer != entity and edge != hidden:
+                if stop > start and sharer != entity and edge != hidden and link != hidden:
                     cases += 1
                     for answer in range(start, stop, stride(start, stop, 4 * _MOST_ANSWERS)):
                         hits[slots[graph.target[answer]]] += 1

@@ -61,7 +61,7 @@ class ConvE(KgePredictor):
         super().__init__()
         cells = 2 * config.dim
         height = max(side for side in range(1, math.isqrt(cells) + 1) if cells % side == 0)
-        self.image, size = (1, height, cells // height), min(_KERNEL, height)
+        self.image, size = (1, height, cells // height), min(_KERNEL, height - 1)
         self.transform = nn.Sequential(
             nn.BatchNorm2d(1),
             nn.Conv2d(1, _FILTERS, size, bias=False),

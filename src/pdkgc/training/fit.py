@@ -83,7 +83,7 @@ def continued_parts(earlier: Parts, graph: Graph, config: Config, run: Run) -> P
     config = dataclasses.replace(
         config, time=config.time or (0.0 if config.epochs else sizing.usual_time(graph))
     )
-    run.limit = config.time or math.inf
+    run.limit, run.warm = config.time or math.inf, True
     try:
         parts = earlier.on(graph, config)
     except (RuntimeError, KeyError) as error:
@@ -126,13 +126,13 @@ class Training:
         end = 0.99 * run.limit - saving
         with run.catching_interrupt():
             self._train_stages(run.world.agree(end - self._fusion_seconds(end)))
-            if run.world.rank == 0:
+            if run.world.rank == 0 and len(parts.graph.valid):
                 self._fuse(min(end, run.now() + _SECONDS_AFTER_INTERRUPT) if run.interrupted else end)
         parts.history = run.history
 
     def _fusion_seconds(self, end: float) -> float:
         """The time to keep for fusion, from timing some queries, which also compiles the kernels."""
-        if end == math.inf:
+        if end == math.inf or not len(self.parts.graph.valid):
             return 0.0
         run, began = self.run, self.run.now()
         ranker = Ranker(self.parts, self.sources)

@@ -21,6 +21,7 @@ from pdkgc.training.world import World
 
 CHECKPOINT_SECONDS = 40.0
 _MARKS = 8
+_WARM_RATE = 0.2
 _LONG_EPOCH = 1000  # steps; such epochs are each validated
 _VALIDATION_QUERIES = 3000
 _VALIDATION_SHARE = 0.012  # of a stage's time, for each validation
@@ -50,12 +51,13 @@ class Stage:
         self.config = parts.config
         self.module = run.world.parallel(objective)
         self.optimizers = objective.optimizers()
-        self.rates = [
-            (group, group["lr"]) for optimizer in self.optimizers for group in optimizer.param_groups
-        ]
+        # Fresh optimisers take their largest steps first, which would undo an earlier training.
+        self.rates = [each.defaults["lr"] * (_WARM_RATE if run.warm else 1) for each in self.optimizers]
         self.epoch_steps = objective.batches.steps_per_epoch
         self.steps = sizing.most_steps(self.config, parts.graph, objective.name, self.epoch_steps)
-        self.asked = np.random.default_rng(self.config.seed).permutation(both_ways(parts.graph.valid))
+        # A handful of facts has none to spare for validation.
+        valid = parts.graph.valid if len(parts.graph.valid) else parts.graph.train
+        self.asked = np.random.default_rng(self.config.seed).permutation(both_ways(valid))
         self.best: dict[str, Tensor] = {}
         self.losses: list[Tensor] = []
 
@@ -100,8 +102,9 @@ class Stage:
         torch.manual_seed(
             int(np.random.default_rng([self.config.seed, 3, progress.step, world.rank]).integers(2**62))
         )
-        for group, rate in self.rates:
-            group["lr"] = rate * max(1 - done, 0.01) if self.config.lr_decay else rate
+        for optimizer, rate in zip(self.optimizers, self.rates, strict=True):
+            for group in optimizer.param_groups:
+                group["lr"] = rate * max(1 - done, 0.01) if self.config.lr_decay else rate
         batch = self.objective.batches(progress.step)
         if not self.objective.training:
             self.objective.train()

@@ -26,6 +26,7 @@ class Run:
     callback: Callback | None = None
     folder: Path | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
+    warm: bool = False  # it starts from a trained model
     interrupted: bool = False
     failure: str | None = None
 
