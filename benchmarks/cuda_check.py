@@ -66,9 +66,7 @@ def main():
     arguments = parser.parse_args()
     graph = pdkgc.read(arguments.graph)
     Hardware.choose(arguments.device)
-    print(
-        "| Preset | Device | Precision | Gradient error | Step |\n|---|---|---|---|---|"
-    )
+    print("| Preset | Device | Precision | Gradient error | Step |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         lm = arguments.lm or random_bert_large(scratch)
         for preset in ("paper", "default"):

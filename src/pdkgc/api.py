@@ -16,6 +16,7 @@ import torch
 from pdkgc import storage
 from pdkgc.config import Config
 from pdkgc.errors import PdkgcError
+from pdkgc.evidence.rules import recounted
 from pdkgc.export import write_vectors
 from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
@@ -122,7 +123,7 @@ class Completer:
             else:
                 parts = new_parts(graph, config, hardware, run)
             Training(parts, run, overwrite).complete()
-            model = cls(parts, earlier and earlier.folder)
+            model = cls(parts, earlier.folder if earlier else None)
             model.interrupted = run.interrupted
             if folder:
                 model.save(folder, overwrite=True)
@@ -164,12 +165,12 @@ class Completer:
 
     def _held_out_ranker(self, graph: Any = None) -> Ranker:
         """Knows training facts only."""
-        parts = (
-            self._parts
-            if graph is None
-            else self._parts.on(updates.with_relations_of(self.graph, read(graph)))
-        )
-        return Ranker(parts, sources_for(parts, parts.graph.train))
+        if graph is None:
+            return Ranker(self._parts, sources_for(self._parts, self.graph.train))
+        parts = self._parts.on(updates.with_relations_of(self.graph, read(graph)))
+        sources = sources_for(parts, parts.graph.train)
+        parts.rules = recounted(parts.rules, sources.graph)
+        return Ranker(parts, sources)
 
     def _rejected(self) -> np.ndarray:
         """Rejected facts, and their mirrors."""

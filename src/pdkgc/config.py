@@ -75,8 +75,8 @@ class Config:
 
     bilinear_rank: int = _setting(None, "Rank of the ComplEx predictor; 0 for none", high=4096)
     bilinear_share: float = _setting(0.65, "Its share of the training time", 0.05, 0.95)
-    bilinear_penalty: float = _setting(0.015, "Its N3 penalty")
-    bilinear_relations: float = _setting(0.25, "Weight of its relation-prediction loss")
+    bilinear_penalty: float = _setting(None, "Its N3 penalty")
+    bilinear_relations: float = _setting(None, "Weight of its relation-prediction loss")
 
     rerank: bool = _setting(True, "Gather evidence and fit the re-ranker")
     shortlist: int = _setting(100, "Candidates that the re-ranker orders", 2, 2000)

@@ -38,8 +38,11 @@ def in_parallel(function: Callable[..., Any], count: int, *arguments: Any) -> li
 
 
 @cache
-def _reuse_freed_memory() -> None:
-    """By default glibc maps every large tensor afresh, and the page faults take up to half of a step."""
+def _tune_cpu_memory() -> None:
+    # oneDNN keeps buffers for each of 1,024 shapes, and batches seldom repeat one: gigabytes, never reused.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "96")
+    # By default glibc maps every large tensor afresh, and the page faults take up to half of a step.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
@@ -62,7 +65,7 @@ class Hardware:
         if device not in present:
             raise PdkgcError(f"device {device!r} is not available; this machine has {', '.join(present)}")
         if device == "cpu":
-            _reuse_freed_memory()
+            _tune_cpu_memory()
             # Emulated bf16 is slower than fp32.
             native = torch.cpu._is_avx512_bf16_supported()
         else:

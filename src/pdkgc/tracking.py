@@ -16,7 +16,7 @@ class TensorBoard:
 
     def __call__(self, event: dict[str, Any]) -> None:
         if event["event"] == "validation":
-            values = {name: event[name] for name in ("loss", "mrr") if name in event}
+            values: dict[str, float] = {name: event[name] for name in ("loss", "mrr") if name in event}
             values |= {f"mrr of {name}": mrr for name, mrr in event.get("predictors", {}).items()}
             for name, value in values.items():
                 self.writer.add_scalar(f"{event['stage']}/{name}", value, event.get("step", 0))

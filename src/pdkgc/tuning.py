@@ -57,6 +57,7 @@ def tune(
     """Write the best settings to `output`, and give them. Trials are kept beside it, in a `.trials` file."""
     try:
         import optuna
+        from optuna.storages.journal import JournalFileBackend
     except ImportError as error:
         raise PdkgcError("tune needs the `research` extra of pdkgc") from error
     output, settings, search = Path(output), canonical(settings), canonical(search or {})
@@ -82,7 +83,7 @@ def tune(
         json.dumps([settings, space], default=str).encode() + graph.train.tobytes() + graph.valid.tobytes()
     )
     name = hashlib.sha256(identity).hexdigest()
-    journal = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(store)))
+    journal = optuna.storages.JournalStorage(JournalFileBackend(str(store)))
     if set(optuna.get_all_study_names(journal)) - {name}:
         raise PdkgcError(f"{store} holds a search with other data or settings; choose another file with -o")
     study = optuna.create_study(storage=journal, study_name=name, direction="maximize", load_if_exists=True)
@@ -101,8 +102,9 @@ def tune(
         trial = study.ask(
             {key: optuna.distributions.CategoricalDistribution(values) for key, values in space.items()}
         )
+        tried: dict[str, Any] = settings | trial.params | {"time": each}
         try:
-            mrr = Completer.fit(blind, **settings | trial.params | {"time": each}).evaluate("valid")["mrr"]
+            mrr = Completer.fit(blind, **tried).evaluate("valid")["mrr"]
         except PdkgcError:
             if not finished:
                 raise

@@ -119,7 +119,7 @@ def train(
     settings = o.settings_from(config, overrides, **named)
     if graph is None and start_from is None:
         raise PdkgcError("give a GRAPH to train on")
-    source = graph and _read(graph, entities, relations, columns, encoding, language, settings)
+    source: Any = graph and _read(graph, entities, relations, columns, encoding, language, settings)
     from pdkgc import Completer
     from pdkgc.cli.inspect import print_summary
 

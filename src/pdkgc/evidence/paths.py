@@ -146,7 +146,8 @@ def supporting_paths(
     found = np.flatnonzero(usable)
     supporting = []
     for rule, first in zip(*np.unique(matched[found], return_index=True), strict=True):
-        path, edges = found[first], []
+        path = found[first]
+        edges: list[int] = []
         while path:
             edges.insert(0, walks.edge[path])
             path = walks.parent[path]

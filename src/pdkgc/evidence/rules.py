@@ -10,6 +10,7 @@ from pdkgc.hardware import in_parallel, kernel
 
 DOUBT = 5  # cases added to every rule's count, so that a rule seen twice is not certain
 MOST_RULES = 3_000_000
+MOST_MINED_WALKS = 2e8
 _REACHES = (30000, 10000, 3000, 1000, 300, 100, 30, 10, 3)
 _WALKS_PER_QUERY = (14000, 18000, 6000)  # on average, up to lengths 2, 3 and 4
 _LEAST_REACH = (3, 3, 100)
@@ -113,7 +114,17 @@ def _choose_reach(graph: Adjacency, longest: int, rng: np.random.Generator) -> n
 def mine(graph: Adjacency, longest: int, walk_budget: float, seed: int) -> Rules:
     """Count rules over all entities, or over a sample from which about `walk_budget` paths start."""
     rng = np.random.default_rng(seed)
-    reach = _choose_reach(graph, longest, rng)
+    return _count(graph, _choose_reach(graph, longest, rng), walk_budget, rng, Rules.none())
+
+
+def recounted(rules: Rules, graph: Adjacency) -> Rules:
+    """`rules`, with the hits and cases of another graph added, and the rules that hold there."""
+    return _count(graph, rules.reach, MOST_MINED_WALKS, np.random.default_rng(0), rules)
+
+
+def _count(
+    graph: Adjacency, reach: np.ndarray, walk_budget: float, rng: np.random.Generator, earlier: Rules
+) -> Rules:
     entities = rng.permutation(np.flatnonzero(np.diff(graph.offsets)))
     entities = entities[: max(200, int(walk_budget / _mean_walks(graph, entities[:256], reach)))]
 
@@ -124,6 +135,8 @@ def mine(graph: Adjacency, longest: int, walk_budget: float, seed: int) -> Rules
         ]
 
     counted = [chunk for part in in_parallel(count_hits, len(entities)) for chunk in part]
+    earlier_keys = earlier.code * graph.relation_count + earlier.relation
+    counted.append((earlier_keys, earlier.hits))
     keys, inverse = np.unique(np.concatenate([keys for keys, _ in counted]), return_inverse=True)
     hits = np.bincount(inverse, np.concatenate([counts for _, counts in counted])).astype(np.int64)
     kept = np.sort(np.argsort(-hits, kind="stable")[: min(MOST_RULES, int((hits >= 2).sum()))])
@@ -133,6 +146,8 @@ def mine(graph: Adjacency, longest: int, walk_budget: float, seed: int) -> Rules
         return _case_counts(items, entities, graph, reach, keys, Walks.empty())
 
     cases = np.sum(in_parallel(count_cases, len(entities)), axis=0)
+    _, here, there = np.intersect1d(keys, earlier_keys, assume_unique=True, return_indices=True)
+    cases[here] += earlier.cases[there]
     code, relation = np.divmod(keys, graph.relation_count)
     order = np.argsort(relation, kind="stable")
     return Rules(relation[order], code[order], hits[order], cases[order], reach)

@@ -139,13 +139,8 @@ class Explainer:
             return []
         query = self.queries.take(slice(0, 1))
         subgraph = scorer.subgraph(query.entities, query.hidden)
-        below = network.learner(
-            subgraph, network.text_of(subgraph.entities, torch.float32), len(subgraph.blocks) - 1
-        )
-        edges = subgraph.blocks[-1].edges
-        attention = (
-            network.learner.layers[-1].attention(below, subgraph.blocks[-1])[: len(edges)].cpu().numpy()
-        )  # type: ignore[operator]
+        edges, text = subgraph.blocks[-1].edges, network.text_of(subgraph.entities, torch.float32)
+        attention = network.learner.last_attention(subgraph, text)[: len(edges)].cpu().numpy()
         with scorer.lock, scorer.parts.hardware.autocast(network.encoder is not None):
             state = network.state(scorer.known(query), query.entities, query.relations)
             weights = network.predictors["structural"].mix(state).flatten().tolist()

@@ -60,7 +60,9 @@ def _renumbered(
             [entity_rows[facts[:, 0]], relation_rows[facts[:, 1]], entity_rows[facts[:, 2]]]
         ).astype(np.int32)
 
-    return Graph(entities, relations, *map(moved, (graph.train, graph.valid, graph.test, graph.added)))
+    return Graph(
+        entities, relations, moved(graph.train), moved(graph.valid), moved(graph.test), moved(graph.added)
+    )
 
 
 def with_relations_of(trained: Graph, other: Graph) -> Graph:

@@ -62,6 +62,7 @@ class ConvE(KgePredictor):
         cells = 2 * config.dim
         height = max(side for side in range(1, math.isqrt(cells) + 1) if cells % side == 0)
         self.image, size = (1, height, cells // height), min(_KERNEL, height - 1)
+        last_norm = BatchNorm(config.dim)
         self.transform = nn.Sequential(
             nn.BatchNorm2d(1),
             nn.Conv2d(1, _FILTERS, size, bias=False),
@@ -71,10 +72,10 @@ class ConvE(KgePredictor):
             Dropout(config.dropout),
             nn.Linear(_FILTERS * (height - size + 1) * (cells // height - size + 1), config.dim),
             Dropout(config.dropout),
-            BatchNorm(config.dim),
+            last_norm,
             nn.ReLU(),
         )
-        nn.init.constant_(self.transform[-2].weight, 0.3)  # or the first softmax is all but one-hot
+        nn.init.constant_(last_norm.weight, 0.3)  # or the first softmax is all but one-hot
         self.bias = Table("entity", torch.zeros(entity_count, 1), config.candidates > 0)
 
     def queries(self, state: QueryState) -> Tensor:

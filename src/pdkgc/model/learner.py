@@ -31,7 +31,7 @@ class AttentionLayer(nn.Module):
         logits = edge_dot(weights.square(), components, block.rows)
         logits = F.leaky_relu(logits * self.temperature, 0.2)
         receivers = block.rows[0]
-        zeros = logits.new_zeros(block.count, logits.shape[1])
+        zeros = logits.new_zeros(block.outputs, logits.shape[1])
         spread = receivers[:, None].expand_as(logits)
         peak = zeros.scatter_reduce(0, spread, logits.detach(), "amax", include_self=False)
         shares = (logits - peak.gather(0, spread)).exp()
@@ -41,10 +41,10 @@ class AttentionLayer(nn.Module):
         inputs = components.float()
         attention = self.dropout(self.attention(inputs, block))
         crossover = self.relation_weights().unflatten(1, self.shape) * (relations.float()[:, None] + 1)
-        summed = edge_sum(block.count, attention, crossover, inputs, block.rows).to(components.dtype)
+        summed = edge_sum(block.outputs, attention, crossover, inputs, block.rows).to(components.dtype)
         if self.own is None:
             return self.norm(summed.flatten(1)).tanh().view_as(summed)
-        return self.norm(summed + self.own(components[: block.count].flatten(1)).view_as(summed))
+        return self.norm(summed + self.own(components[: block.outputs].flatten(1)).view_as(summed))
 
 
 class GraphLearner(nn.Module):
@@ -87,9 +87,17 @@ class GraphLearner(nn.Module):
             vectors.append(layer.get_submodule("relation_map")(vectors[-1]))
         return vectors
 
-    def forward(self, subgraph: Subgraph, text: Tensor, layers: int | None = None) -> Tensor:
+    def forward(self, subgraph: Subgraph, text: Tensor) -> Tensor:
         components = self.start(subgraph.entities, text)
-        blocks = subgraph.blocks[:layers]
-        for layer, relations, block in zip(self.layers, self.relation_vectors(), blocks, strict=False):
+        for layer, relations, block in zip(
+            self.layers, self.relation_vectors(), subgraph.blocks, strict=False
+        ):
             components = layer(components, relations, block)
         return self.dropout(components)
+
+    def last_attention(self, subgraph: Subgraph, text: Tensor) -> Tensor:
+        layer = self.layers[-1]
+        assert isinstance(layer, AttentionLayer)
+        return layer.attention(
+            self(subgraph._replace(blocks=subgraph.blocks[:-1]), text), subgraph.blocks[-1]
+        )

@@ -36,10 +36,8 @@ class Packing(NamedTuple):
         )
         step = np.arange(len(text)) - np.searchsorted(text, text)
         spread, real = ends[text] - counts[text] + np.minimum(step, counts[text] - 1), step < counts[text]
-        spread, places, real, ends = (
-            torch.from_numpy(x).to(device) for x in (spread, np.flatnonzero(real), real, ends)
-        )
-        return cls(spread, places, real, ends, groups)
+        moved = [torch.from_numpy(x).to(device) for x in (spread, np.flatnonzero(real), real, ends)]
+        return cls(moved[0], moved[1], moved[2], moved[3], groups)
 
     def by_group(self, padded: Tensor) -> list[Tensor]:
         parts = padded.split([size * longest for size, longest in self.groups])

@@ -46,8 +46,8 @@ class PromptedEncoder(nn.Module):
             )
             self.to_vectors = WideLinear(config.prompt_tokens * info.width, config.dim)
             # Prompts start as large as hidden states; smaller ones are drowned before the read-out.
-            for linear in self.to_prompts[::2]:
-                nn.init.kaiming_normal_(linear.weight)
+            for weight in self.to_prompts.parameters():
+                nn.init.kaiming_normal_(weight)
         if config.trained_layers:
             self.trained = self.lm.layers[-config.trained_layers :].float().requires_grad_(True)
         self._lower_states: dict[int, Tensor] = {}

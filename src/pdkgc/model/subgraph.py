@@ -14,10 +14,10 @@ EdgeFilter = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Block(NamedTuple):
-    """One layer's edges. The layer's outputs are the first `count` of its inputs."""
+    """One layer's edges. The layer's outputs are the first `outputs` of its inputs."""
 
-    count: int
-    rows: Tensor  # [3, edges + count]: receiver, relation, sender; the self loops come last
+    outputs: int
+    rows: Tensor  # [3, edges + outputs]: receiver, relation, sender; the self loops come last
     edges: np.ndarray  # the edges' places in the adjacency
 
 

@@ -11,7 +11,7 @@ from pdkgc.adjacency import Adjacency, both_ways
 from pdkgc.config import Config
 from pdkgc.errors import PdkgcError
 from pdkgc.evaluation.ranks import distinct_queries
-from pdkgc.evidence.rules import mine
+from pdkgc.evidence.rules import MOST_MINED_WALKS, mine
 from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
 from pdkgc.inference.probability import sample_candidates
@@ -120,7 +120,7 @@ class Training:
         parts, run = self.parts, self.run
         if self.config.rerank and "paths" not in self.config.left_out:
             run.report("step", stage="rules", done=0.0, elapsed=0.0)
-            budget = min(2e8, 3e5 * (self.config.time or math.inf))
+            budget = min(MOST_MINED_WALKS, 3e5 * (self.config.time or math.inf))
             parts.rules = mine(self.sources.graph, self.config.path_length, budget, self.config.seed)
         saving = 2.0 + 4e-9 * (parts.text.nbytes + sum(p.nbytes for p in parts.parameters()))
         end = 0.99 * run.limit - saving

@@ -23,7 +23,7 @@ _SAMPLE = 2000
 
 
 def is_dense(graph: Graph) -> bool:
-    return len(graph.train) >= _DENSE * np.count_nonzero(np.bincount(graph.train[:, ::2].ravel()))
+    return len(graph.train) >= _DENSE * int(np.count_nonzero(np.bincount(graph.train[:, ::2].ravel())))
 
 
 def usual_time(graph: Graph) -> float:
@@ -78,6 +78,9 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "hidden": 512 if large else 1024,
         "neighbours": 8 if dense or large else 16,
         "bilinear_rank": int(np.clip(2e7 // count, 32, 500)) if free_vectors else 0,
+        # More relations leave fewer facts to each, so ComplEx needs holding back more.
+        "bilinear_penalty": float(np.clip(len(graph.relations) / 6000, 0.0125, 0.04)),
+        "bilinear_relations": float(np.clip(len(graph.relations) / 200, 0.2, 1.0)),
         "text_width": min(128 if large else 384, lm.width) if lm else 0,
         "text_layers": -1,
     }
