@@ -8,6 +8,7 @@ import dataclasses
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,10 +63,14 @@ def version(folder: Path) -> str | None:
 def writing(folder: Path) -> Iterator[None]:
     """Hold the folder against other writers, and name the cause if the disk fails."""
     try:
+        new = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder.resolve() / ".lock", timeout=0, is_singleton=True)
-        with lock:
-            yield
+        with filelock.FileLock(folder.resolve() / ".lock", timeout=0, is_singleton=True):
+            try:
+                yield
+            finally:  # a run that failed at once leaves no empty folder behind
+                if new and {path.name for path in folder.iterdir()} <= {".lock"}:
+                    shutil.rmtree(folder, ignore_errors=True)
     except filelock.Timeout as error:
         raise PdkgcError(f"another process is writing to {folder}") from error
     except (OSError, SafetensorError) as error:

@@ -37,7 +37,7 @@ def encode(lm: LanguageModel, texts: list[str], config: Config) -> np.ndarray:
     pending = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
     budget = _BATCH_TOKENS * (1 if lm.hardware.device.type == "cpu" else 16)
     vectors = np.empty((len(rows), lm.info.width), np.float32)
-    with _lowest_layers(lm, config.text_layers):
+    with _lowest_layers(lm, config.text_layers), lm.hardware.autocast(config.trained_layers > 0):
         while pending:
             size = max(1, budget // len(rows[pending[0]]))
             batch, pending = pending[:size], pending[size:]

@@ -49,7 +49,3 @@ class World:
                 if isinstance(table, Table):
                     table.sparse = False  # NCCL cannot sum sparse gradients
         return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
-
-    def leave(self) -> None:
-        if self.size > 1:
-            distributed.destroy_process_group()
