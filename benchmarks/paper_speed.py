@@ -22,6 +22,7 @@ import torch
 import pdkgc
 from pdkgc.adjacency import Adjacency, both_ways
 from pdkgc.evaluation import ranks
+from pdkgc.evaluation.ranks import distinct_queries
 from pdkgc.hardware import Hardware
 from pdkgc.inference.scorer import Scorer
 from pdkgc.parts import Parts
@@ -85,14 +86,17 @@ def measure(arguments):
         if slow:
             batch = median_seconds(oracle_batch, 1)
         else:
-            # The graph is encoded once an evaluation, so each batch bears its share of the whole split's.
+            # The cost for 64 test queries: a share of the one graph pass, and of some distinct queries.
             began = time.perf_counter()
             scorer, truth = Scorer(parts, edges), Adjacency.of(graph.facts, *sizes)
-            encoding = (time.perf_counter() - began) * 64 / len(asked)
-            some = (asked[64 * index : 64 * index + 64] for index in range(arguments.steps + 1))
-            batch = encoding + median_seconds(
-                lambda _: ranks(scorer.scores, next(some), truth, scorer.batches), arguments.steps
-            )
+            batch = (time.perf_counter() - began) * 64 / len(asked)
+            queries, query = distinct_queries(asked)
+            drawn = np.random.default_rng(0).permutation(len(queries.entities))[: 100 * arguments.steps]
+            some = asked[np.isin(query, drawn)]
+            ranks(scorer.scores, asked[:4], truth, scorer.batches)
+            began = time.perf_counter()
+            ranks(scorer.scores, some, truth, scorer.batches)
+            batch += (time.perf_counter() - began) / len(drawn) * len(queries.entities) * 64 / len(asked)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     counts = {name: sum(p.numel() for p in module.parameters()) for name, module in network.named_children()}
     print(json.dumps({"step": step, "batch": batch, "memory": memory, "parameters": counts}))

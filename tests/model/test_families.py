@@ -56,7 +56,9 @@ def test_the_hooks_and_the_packed_path_agree(toy, language_model, family):
     encoder = untrained(toy, lm=language_model(family), **TINY_PAPER).network.encoder
     entities, relations, vectors = [50, 1, 20], [0, 3, 5], torch.randn(3, 3, 8)
     expected = hooked.read_out(
-        encoder.lm, encoder.hard_prompts(entities, relations), encoder._prompts(vectors)
+        encoder.lm,
+        encoder.hard_prompts(entities, relations),
+        [layer.whole() for layer in encoder._prompts(vectors)],
     )
     torch.testing.assert_close(
         encoder._read_packed(entities, relations, vectors), expected, rtol=1e-4, atol=1e-4

@@ -69,7 +69,9 @@ def test_every_layer_is_prompted_by_every_component_and_the_relation(toy, bert):
         other = vectors.clone()
         other[0, changed] += 1
         for before, after in zip(encoder._prompts(vectors), encoder._prompts(other), strict=True):
-            assert (before != after).any(2)[0].tolist() == [slot // 2 == changed for slot in range(6)]
+            assert (before.whole() != after.whole()).any(2)[0].tolist() == [
+                slot // 2 == changed for slot in range(6)
+            ]
 
 
 def test_only_the_description_is_truncated(bert):

@@ -91,6 +91,18 @@ def test_any_count_of_facts_trains(count, settings):
     assert len(model.discover(top=1)) == 1
 
 
+def test_every_step_trains_with_dropout_and_batch_norm_on(toy, monkeypatch):
+    forward, modes = NetworkObjective.forward, set()
+
+    def watched(self, *arguments):
+        modes.update(module.training for module in self.modules())
+        return forward(self, *arguments)
+
+    monkeypatch.setattr(NetworkObjective, "forward", watched)
+    Completer.fit(toy, preset="disenkgat", dim=8, epochs=2)
+    assert modes == {True}
+
+
 def test_a_batch_in_parts_gives_the_same_gradient(toy, bert):
     parts = untrained(toy, lm=bert, candidates=20, batch=50, **QUICK)
     objective, found = NetworkObjective(parts, edges_of(toy)).eval(), []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pdkgc.text.language_model import LanguageModel
@@ -69,6 +69,26 @@ class _Move(torch.autograd.Function):
         return moved if ctx.real is None else moved.mul_(ctx.real[:, None]), None, None, None
 
 
+class Prompts(NamedTuple):
+    """One layer's prompts, as the two factors that the prompt MLP's last layer would multiply."""
+
+    codes: Tensor  # [texts, vectors, rank]
+    basis: Tensor  # [tokens, H, rank]
+
+    def whole(self) -> Tensor:
+        """[texts, slots, H]"""
+        texts, vectors, _ = self.codes.shape
+        tokens, width, _ = self.basis.shape
+        return F.linear(self.codes, self.basis.flatten(0, 1)).view(texts, vectors * tokens, width)
+
+    def through(self, linear: nn.Linear) -> Tensor:
+        """`linear(self.whole())`. In a large batch it is cheaper to map the basis than every prompt."""
+        if self.codes[..., 0].numel() < 1.5 * self.codes.shape[2]:
+            return linear(self.whole())
+        mapped = F.linear(self.basis.transpose(1, 2).contiguous(), linear.weight).transpose(1, 2)
+        return Prompts(self.codes, mapped).whole() + linear.bias
+
+
 def embed(lm: LanguageModel, rows: list[list[int]]) -> Tensor:
     """[tokens, H]: the texts' embeddings, end to end. Prompt slots take no position."""
     first = lm.family.first_position or 0
@@ -87,7 +107,7 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Te
 
 
 def _attend(
-    layer: Any, queries: list[Tensor], states: Tensor, prompts: Tensor, packing: Packing
+    layer: Any, queries: list[Tensor], states: Tensor, prompts: Prompts, packing: Packing
 ) -> list[Tensor]:
     """Attention of each group's projected [texts, n, H] queries over its texts' prompts and tokens."""
     attention = layer.attention.self
@@ -96,14 +116,19 @@ def _attend(
         return rows.unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
 
     def joined(project: Any) -> list[Tensor]:
-        parts = zip(packing.split(project(prompts)), packing.pad(project(states)), strict=True)
+        parts = zip(packing.split(prompts.through(project)), packing.pad(project(states)), strict=True)
         return [torch.cat([heads(prompt), heads(text)], dim=2) for prompt, text in parts]
 
     groups = zip(
         queries, joined(attention.key), joined(attention.value), packing.by_group(packing.real), strict=True
     )
     return [
-        _attention(heads(query), key, value, F.pad(real, (prompts.shape[1], 0), value=True)[:, None, None])
+        _attention(
+            heads(query),
+            key,
+            value,
+            F.pad(real, (key.shape[2] - real.shape[1], 0), value=True)[:, None, None],
+        )
         .transpose(1, 2)
         .flatten(2)
         for query, key, value, real in groups
@@ -115,17 +140,17 @@ def _finish(layer: Any, attended: Tensor, inputs: Tensor) -> Tensor:
     return layer.output(layer.intermediate(states), states)
 
 
-def advance(layers: Iterable[Any], states: Tensor, prompts: Iterable[Tensor], packing: Packing) -> Tensor:
-    """[tokens, H] after the layers, each of which also attends to its own [texts, slots, H] prompts."""
+def advance(layers: Iterable[Any], states: Tensor, prompts: Iterable[Prompts], packing: Packing) -> Tensor:
+    """[tokens, H] after the layers, each of which also attends to its own prompts."""
     for layer, prompt in zip(layers, prompts, strict=True):
         queries = packing.pad(layer.attention.self.query(states))
         states = _finish(layer, packing.pack(_attend(layer, queries, states, prompt, packing)), states)
     return states
 
 
-def read_out(layers: list[Any], states: Tensor, prompts: list[Tensor], packing: Packing) -> Tensor:
+def read_out(layers: list[Any], states: Tensor, prompts: list[Prompts], packing: Packing) -> Tensor:
     """[texts, slots + 1, H]: the last layer's outputs at the prompt slots, then at the mask."""
     states = advance(layers[:-1], states, prompts[:-1], packing)
-    wanted = torch.cat([prompts[-1], states[packing.ends - 2, None]], dim=1)
+    wanted = torch.cat([prompts[-1].whole(), states[packing.ends - 2, None]], dim=1)
     queries = packing.split(layers[-1].attention.self.query(wanted))
     return _finish(layers[-1], torch.cat(_attend(layers[-1], queries, states, prompts[-1], packing)), wanted)

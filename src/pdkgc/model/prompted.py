@@ -11,6 +11,7 @@ from pdkgc.config import Config
 from pdkgc.errors import PdkgcError
 from pdkgc.model import hooked, packed
 from pdkgc.model.hard_prompt import HardPrompts
+from pdkgc.model.packed import Prompts
 
 _CACHE_BYTES = 2 << 30
 
@@ -64,7 +65,7 @@ class PromptedEncoder(nn.Module):
         if missing := sorted(set(entities) - self._lower_states.keys()):
             rows = self.hard_prompts(missing, None)
             states, lengths = packed.embed(self.lm, rows), [len(row) for row in rows]
-            no_prompts = [states.new_zeros(len(rows), 0, self.shape[2])] * self.unprompted
+            no_prompts = self._no_prompts(len(rows), self.unprompted)
             packing = packed.Packing.of(lengths, states.device)
             states = packed.advance(self._layers[: self.unprompted], states, no_prompts, packing)
             fresh = dict(zip(missing, states.split(lengths), strict=True))
@@ -73,12 +74,17 @@ class PromptedEncoder(nn.Module):
                 self._lower_states.update(fresh)
         return [fresh[entity] if entity in fresh else self._lower_states[entity] for entity in entities]
 
-    def _prompts(self, vectors: Tensor) -> list[Tensor]:
-        """Every layer gets tokens from every vector: [B, K + 1, L, n, H] -> L of [B, (K + 1) n, H]."""
-        depth, tokens, width = self.shape
-        if not tokens:
-            return [vectors.new_zeros(len(vectors), 0, width, dtype=self.lm.hardware.dtype)] * depth
-        return [layer.flatten(1, 2) for layer in self.to_prompts(vectors).unflatten(2, self.shape).unbind(2)]
+    def _no_prompts(self, texts: int, layers: int) -> list[Prompts]:
+        empty = torch.zeros(texts, 0, 1, dtype=self.lm.hardware.dtype, device=self.lm.hardware.device)
+        return [Prompts(empty, empty.new_zeros(0, self.shape[2], 1))] * layers
+
+    def _prompts(self, vectors: Tensor) -> list[Prompts]:
+        """Every layer gets n tokens from each of the [B, K + 1, d] vectors."""
+        if not self.shape[1]:
+            return self._no_prompts(len(vectors), self.shape[0])
+        codes = self.to_prompts[:2](vectors)
+        bases = self.to_prompts.get_parameter("2.weight").to(codes.dtype).unflatten(0, self.shape)
+        return [Prompts(codes, basis) for basis in bases]
 
     def _read_packed(self, entities: list[int], relations: list[int], vectors: Tensor) -> Tensor:
         texts: list[Any] = (
@@ -99,7 +105,8 @@ class PromptedEncoder(nn.Module):
         if self.lm.family.packed:
             outputs = self._read_packed(entities, relations, vectors)
         else:
-            outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), self._prompts(vectors))
+            prompts = [layer.whole() for layer in self._prompts(vectors)]
+            outputs = hooked.read_out(self.lm, self.hard_prompts(entities, relations), prompts)
         if self.shape[1]:
             vectors = self.to_vectors(outputs[:, :-1].reshape(*vectors.shape[:2], -1))
         return outputs[:, -1], vectors

@@ -106,8 +106,7 @@ class Stage:
             for group in optimizer.param_groups:
                 group["lr"] = rate * max(1 - done, 0.01) if self.config.lr_decay else rate
         batch = self.objective.batches(progress.step)
-        if not self.objective.training:
-            self.objective.train()
+        self.objective.train()
         while True:
             self.objective.zero_grad()
             try:
