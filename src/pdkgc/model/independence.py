@@ -36,6 +36,7 @@ class IndependenceBound(nn.Module):
             matched, unmatched = (
                 functional_call(estimator, fixed, (given, y)) for y in (other, other.roll(1, 0))
             )
-            bound = bound + (matched - unmatched).mean()
+            # Information is never negative: an estimate below zero only rewards fooling the estimator.
+            bound = bound + (matched - unmatched).mean().clamp_min(0)
             misfit = misfit - estimator(given.detach(), other.detach()).mean()
         return bound, misfit
