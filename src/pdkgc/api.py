@@ -5,6 +5,7 @@ import time as clock
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -35,6 +36,7 @@ from pdkgc.training.world import World
 P = ParamSpec("P")
 T = TypeVar("T")
 _MOST_ROWS = 10_000_000
+_STRANGER = "\x00new"  # the id of an entity given by text; no reader gives it
 
 
 def _one_at_a_time(
@@ -108,13 +110,7 @@ class Completer:
         if earlier:
             graph = updates.for_more_training(earlier.graph, graph)
         elif len(graph.added):
-            graph = Graph(
-                graph.entities,
-                graph.relations,
-                np.concatenate([graph.train, graph.added]),
-                graph.valid,
-                graph.test,
-            )
+            graph = replace(graph, train=np.concatenate([graph.train, graph.added]), added=graph.added[:0])
         if not len(graph.train):
             raise PdkgcError("the graph has no training facts")
         with storage.writing(folder) if folder else nullcontext(), torch.random.fork_rng([]):
@@ -226,10 +222,8 @@ class Completer:
         if relation is None:
             ends = find(str(head)), find(str(tail))
             return prediction.relations_between(self._ranker, *ends, top, include_known, self._rejected())
-        entity, directed = (
-            find(str(tail if head is None else head)),
-            2 * self.graph.relations.find(relation) + (head is None),
-        )
+        entity = find(str(tail if head is None else head))
+        directed = 2 * self.graph.relations.find(relation) + (head is None)
         return prediction.answers(self._ranker, entity, directed, top, include_known, self._rejected())
 
     def _with_stranger(self, text: str) -> "Completer":
@@ -315,9 +309,6 @@ class Completer:
         from pdkgc.serve import serve
 
         serve(self, host=host, port=port, token=token)
-
-
-_STRANGER = "\x00new"  # no reader gives this id
 
 
 def _ignore(done: float) -> None:

@@ -52,8 +52,8 @@ class Parts(nn.Module):
 
     def on(self, graph: Graph, config: Config | None = None) -> "Parts":
         """A copy for another graph. Learned rows follow their ids, and those of new ids are left blank."""
-        entities = _places(graph.entities, self.graph.entities)
-        relations = _places(graph.relations, self.graph.relations)
+        entities = places(graph.entities, self.graph.entities)
+        relations = places(graph.relations, self.graph.relations)
         directed = np.where(relations[:, None] < 0, -1, 2 * relations[:, None] + [0, 1]).ravel()
         rows = {"entity": entities, "relation": np.append(directed, 2 * len(self.graph.relations))}
         moved = Parts(config or self.config, graph, self.lm, self._text_for(graph, entities), self.hardware)
@@ -68,12 +68,12 @@ class Parts(nn.Module):
         moved.rules, moved.history = self.rules, self.history
         return moved
 
-    def _text_for(self, graph: Graph, places: np.ndarray) -> np.ndarray:
-        text = self.text[places]
+    def _text_for(self, graph: Graph, sources: np.ndarray) -> np.ndarray:
+        text = self.text[sources]
         if self.lm and text.shape[1]:
             old, new = self.graph.entities.texts(), graph.entities.texts()
             changed = [
-                row for row, place in enumerate(places.tolist()) if place < 0 or old[place] != new[row]
+                row for row, place in enumerate(sources.tolist()) if place < 0 or old[place] != new[row]
             ]
             for start in range(0, len(changed), vectors.SHARD):
                 rows = changed[start : start + vectors.SHARD]
@@ -81,6 +81,7 @@ class Parts(nn.Module):
         return text
 
 
-def _places(wanted: Vocabulary, within: Vocabulary) -> np.ndarray:
+def places(wanted: Vocabulary, within: Vocabulary) -> np.ndarray:
+    """The index in `within` of each wanted id, or -1."""
     place = {key: index for index, key in enumerate(within.ids)}
     return np.array([place.get(key, -1) for key in wanted.ids], np.int64)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Vocabulary
-from pdkgc.graph.facts import distinct
 from pdkgc.graph.vocabulary import AMBIGUOUS, UNKNOWN
+from pdkgc.parts import places
 
 
 def _known_relations(relations: Vocabulary, keys: list[str]) -> np.ndarray:
@@ -44,55 +44,34 @@ def with_additions(graph: Graph, triples: pd.DataFrame | None, texts: pd.DataFra
     entities = entities.extended(keys[new])
     found[new] = entities.lookup(keys[new])
     facts = np.column_stack([found[: len(triples)], relations, found[len(triples) :]]).astype(np.int32)
-    repeated = pd.DataFrame(np.concatenate([graph.facts, facts])).duplicated().to_numpy()[len(graph.facts) :]
-    return dataclasses.replace(
-        graph, entities=entities, added=np.concatenate([graph.added, facts[~repeated]])
-    )
-
-
-def _renumbered(
-    graph: Graph, entities: Vocabulary, relations: Vocabulary, relation_rows: np.ndarray
-) -> Graph:
-    entity_rows = entities.lookup(graph.entities.ids)
-
-    def moved(facts: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [entity_rows[facts[:, 0]], relation_rows[facts[:, 1]], entity_rows[facts[:, 2]]]
-        ).astype(np.int32)
-
-    return Graph(
-        entities, relations, moved(graph.train), moved(graph.valid), moved(graph.test), moved(graph.added)
-    )
+    added = np.concatenate([graph.added, facts[~_among(facts, graph.facts)]])
+    return dataclasses.replace(graph, entities=entities, added=added)
 
 
 def with_relations_of(trained: Graph, other: Graph) -> Graph:
     """`other`, with its relations numbered as the model knows them."""
     rows = _known_relations(trained.relations, other.relations.ids)
-    return _renumbered(other, other.entities, trained.relations, rows)
+    splits = {name: getattr(other, name).copy() for name in ("train", "valid", "test", "added")}
+    for facts in splits.values():
+        facts[:, 1] = rows[facts[:, 1]]
+    return Graph(other.entities, trained.relations, **splits)
+
+
+def _among(facts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each fact is one of the others, or repeats an earlier fact."""
+    return pd.DataFrame(np.concatenate([others, facts])).duplicated().to_numpy()[len(others) :]
 
 
 def for_more_training(earlier: Graph, graph: Graph) -> Graph:
     """`graph`, to train on from a model of `earlier`. What that model trained on cannot be held out."""
-    entities, relations = (
-        {key: index for index, key in enumerate(vocabulary.ids)}
-        for vocabulary in (graph.entities, graph.relations)
+    entities, relations = places(earlier.entities, graph.entities), places(earlier.relations, graph.relations)
+    trained, old_valid, old_test = (
+        np.column_stack([entities[facts[:, 0]], relations[facts[:, 1]], entities[facts[:, 2]]])
+        for facts in (earlier.train, earlier.valid, earlier.test)
     )
-    entity_rows = np.array([entities.get(key, -1) for key in earlier.entities.ids])
-    relation_rows = np.array([relations.get(key, -1) for key in earlier.relations.ids])
-
-    def among(facts: np.ndarray, old: np.ndarray) -> np.ndarray:
-        moved = np.column_stack([entity_rows[old[:, 0]], relation_rows[old[:, 1]], entity_rows[old[:, 2]]])
-        return pd.MultiIndex.from_arrays(facts.T).isin(pd.MultiIndex.from_arrays(moved.T))
-
-    if graph.notes.split == "given":
-        valid, test = (facts[~among(facts, earlier.train)] for facts in (graph.valid, graph.test))
-    else:  # a new automatic split would hold out facts that were trained on: keep the old one
-        valid, test = (graph.facts[among(graph.facts, old)] for old in (earlier.valid, earlier.test))
-        if not len(valid):
-            valid, test = (facts[~among(facts, earlier.train)] for facts in (graph.valid, graph.test))
-    held = pd.MultiIndex.from_arrays(graph.facts.T).isin(
-        pd.MultiIndex.from_arrays(np.concatenate([valid, test]).T)
-    )
-    return Graph(
-        graph.entities, graph.relations, distinct(graph.facts[~held]), valid, test, notes=graph.notes
-    )
+    # Little would be left of a new automatic split, so the old one is kept where it still applies.
+    valid, test = (graph.facts[_among(graph.facts, facts)] for facts in (old_valid, old_test))
+    if graph.notes.split == "given" or not len(valid):
+        valid, test = (facts[~_among(facts, trained)] for facts in (graph.valid, graph.test))
+    train = graph.facts[~_among(graph.facts, np.concatenate([valid, test]))]
+    return Graph(graph.entities, graph.relations, train, valid, test, notes=graph.notes)
