@@ -93,7 +93,7 @@ def measure(arguments):
             queries, query = distinct_queries(asked)
             drawn = np.random.default_rng(0).permutation(len(queries.entities))[: 100 * arguments.steps]
             some = asked[np.isin(query, drawn)]
-            ranks(scorer.scores, asked[:100], truth, scorer.batches)  # like every timing here, after a first call
+            ranks(scorer.scores, asked[:100], truth, scorer.batches)  # warm up
             began = time.perf_counter()
             ranks(scorer.scores, some, truth, scorer.batches)
             batch += (time.perf_counter() - began) / len(drawn) * len(queries.entities) * 64 / len(asked)
