@@ -72,6 +72,13 @@ def test_a_random_graph_stays_at_chance():
     assert all(figures["mrr"] < 1.7 * chance for figures in result["predictors"].values())
 
 
+def test_cross_validation_on_a_mirrored_random_graph_stays_at_chance():
+    pairs = np.random.default_rng(0).integers(300, size=(1500, 2))
+    facts = [(f"e{head}", "near", f"e{tail}") for pair in pairs for head, tail in (pair, pair[::-1])]
+    result = Completer.fit(facts, epochs=2, **QUICK).evaluate("valid")
+    assert result["mrr"] < 2 * np.mean(1 / np.arange(1, 301))
+
+
 def test_a_batch_cannot_see_its_own_facts(toy, bert):
     edges = edges_of(toy)
     objective = NetworkObjective(untrained(toy, lm=bert, neighbours=0, **QUICK), edges)

@@ -13,9 +13,9 @@ _HIDDEN = (96, 32)
 _FEATURE_DROPOUT, _HIDDEN_DROPOUT = 0.12, 0.4
 
 
-def fold_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
-    """The member that never trains on a query."""
-    return ((entities * 1_000_003 + relations) * 0x2545F4914F6CDD1D >> 33) % MEMBERS
+def fold_of(entities: np.ndarray) -> np.ndarray:
+    """The member that never trains on an entity's queries: under a mirror, two of them are one question."""
+    return (entities * 0x2545F4914F6CDD1D >> 33) % MEMBERS
 
 
 class Member(nn.Module):

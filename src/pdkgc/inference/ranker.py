@@ -92,6 +92,6 @@ class Ranker:
         if not reranker:
             return Ranking(scores, first, shortlist, possible, None, np.maximum(listed, FLOOR))
         features = self.describer(queries, shortlist, scores, first.numpy(), paths, without_vector)
-        folds = torch.from_numpy(fold_of(queries.entities, queries.relations)) if cross_validated else None
+        folds = torch.from_numpy(fold_of(queries.entities)) if cross_validated else None
         logits = reranker(torch.from_numpy(features), torch.from_numpy(queries.relations), folds).numpy()
         return Ranking(scores, first, shortlist, possible, features, logits)

@@ -68,7 +68,7 @@ def gather_examples(ranker: Ranker, most: int, go_on: Callable[[], bool]) -> Exa
             )
             >= 0
         )
-        folds, answers = fold_of(*asked[:2]), held_out.answer_counts(*asked[:2]) * (not blind)
+        folds, answers = fold_of(asked.entities), held_out.answer_counts(*asked[:2]) * (not blind)
         found = (
             ranking.features,
             asked.relations,
