@@ -12,6 +12,7 @@ import time
 import torch
 from pykeen.losses import CrossEntropyLoss, NSSALoss
 from pykeen.models import RESCAL, RotatE
+from pykeen.regularizers import NoRegularizer
 from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
 
@@ -36,7 +37,7 @@ def build(setup, graph):
         loop = SLCWATrainingLoop(model=model, triples_factory=facts, optimizer_kwargs={"lr": 8e-3}, **sampler)
         return model, loop, {"triples_factory": facts, "batch_size": 1024}
     xavier = {"entity_initializer": "xavier_normal", "relation_initializer": "xavier_normal"}
-    model = RESCAL(**shared, **xavier, loss=CrossEntropyLoss(), regularizer="no")
+    model = RESCAL(**shared, **xavier, loss=CrossEntropyLoss(), regularizer=NoRegularizer())
     loop = LCWATrainingLoop(model=model, triples_factory=facts, optimizer_kwargs={"lr": 3e-3})
     return model, loop, {"triples_factory": facts, "batch_size": 512, "label_smoothing": 0.1}
 
