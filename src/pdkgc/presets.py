@@ -37,7 +37,7 @@ _PAPER: dict[str, Any] = {
     "rerank": False,
 }
 _PLAIN_VECTORS = {"components": 1, "graph_layers": 0, "independence": 0.0}
-# The paper gives no training settings for its baselines; these were chosen on validation data.
+# The paper gives no training settings for its baselines; these are usual ones, not tuned.
 _QUICK = {"lr": 1e-3, "lr_decay": True, "answers": 8}
 _NO_TEXT = _PAPER | _QUICK | {"lm": "none", "prompts": False, "textual": "none", "lr": 3e-3, "batch": 256}
 
