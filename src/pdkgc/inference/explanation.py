@@ -13,13 +13,13 @@ from pdkgc.evidence.rules import DOUBT
 from pdkgc.graph import Graph
 from pdkgc.inference.probability import probabilities
 from pdkgc.inference.ranker import Ranker
+from pdkgc.readers.edges import ROLES
 
 _SHOWN = 5
-_ROLES = ("head", "relation", "tail")
 
 
 def named(graph: Graph, fact: np.ndarray) -> dict[str, str]:
-    held = list(zip(_ROLES, (graph.entities, graph.relations, graph.entities), fact.tolist(), strict=True))
+    held = list(zip(ROLES, (graph.entities, graph.relations, graph.entities), fact.tolist(), strict=True))
     ids = {role: vocabulary.ids[index] for role, vocabulary, index in held}
     return ids | {f"{role}_name": vocabulary.names[index] for role, vocabulary, index in held}
 

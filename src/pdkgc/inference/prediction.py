@@ -9,8 +9,7 @@ from pdkgc.graph.vocabulary import AMBIGUOUS, UNKNOWN
 from pdkgc.inference.probability import calibrated, probabilities, query_views, view
 from pdkgc.inference.ranker import Ranker
 from pdkgc.inference.scorer import IMPOSSIBLE
-
-ROLES = ["head", "relation", "tail"]
+from pdkgc.readers.edges import ROLES
 
 
 def _table(
@@ -96,7 +95,7 @@ def score_rows(ranker: Ranker, rows: pd.DataFrame, triples: pd.DataFrame) -> pd.
             for role, key, code in zip(ROLES, keys, codes, strict=True)
             if code < 0
         )
-        for keys, codes in zip(triples[ROLES].to_numpy()[~usable], facts[~usable], strict=True)
+        for keys, codes in zip(triples[list(ROLES)].to_numpy()[~usable], facts[~usable], strict=True)
     ]
     added = {"probability": probability, "known": known, "reason": reasons}
     # A column of the user's that has one of our names is kept, under another.
