@@ -1,5 +1,7 @@
 """The processes of a run: one, or those that torchrun started."""
 
+import atexit
+import gc
 import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +12,13 @@ from torch import distributed, nn
 from pdkgc.model.layers import Table
 
 T = TypeVar("T")
+
+
+def _leave() -> None:
+    """Join the group's threads now: one that frees a tensor while Python shuts down aborts the process."""
+    gc.collect()  # a DDP wrapper in a cycle would keep the group alive
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class World:
             if device.type == "cuda":
                 torch.cuda.set_device(device)
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+            atexit.register(_leave)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def gather(self, value: T) -> list[T]:
