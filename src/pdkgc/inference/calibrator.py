@@ -22,24 +22,27 @@ class Calibrator(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("scale", torch.zeros(width))
         self.register_buffer("missing_share", torch.tensor(0.1))
-        self.linear = nn.Linear(width, 1)
+        self.log_slopes = nn.Parameter(torch.zeros(2))
+        self.bias = nn.Parameter(torch.zeros(()))
         self.curve = nn.Sequential(nn.Linear(width, _HIDDEN), nn.Tanh(), nn.Linear(_HIDDEN, 1, bias=False))
         self.by_relation = Table("relation", torch.zeros(2 * relation_count + 1, 1))
-        for parameter in (*self.linear.parameters(), *self.curve[2].parameters()):
-            nn.init.zeros_(parameter)
+        nn.init.zeros_(self.get_parameter("curve.2.weight"))
 
     def expected(self, views: Tensor) -> Tensor:
-        """[facts, 2]: the log of each query's missing answers, times the fact's share of them."""
-        return views[..., 0] + views[..., 1] + self.missing_share.log()
+        """[facts, 2]: the log of each query's missing answers, times the fact's share; the lower first."""
+        return (views[..., 0] + views[..., 1] + self.missing_share.log()).sort(1).values
 
     def inputs(self, views: Tensor) -> Tensor:
-        return torch.cat([views.flatten(1), self.expected(views).sort(1).values], dim=1)
+        return torch.cat([views.flatten(1), self.expected(views)], dim=1)
 
     def forward(self, views: Tensor, relations: Tensor) -> Tensor:
-        """Log-odds, from [facts, 2, VIEW]. Unfitted, they are the mean of the two queries' estimates."""
+        """Log-odds, from [facts, 2, VIEW]. Unfitted, they are the mean of the two queries' estimates.
+
+        The slopes are positive and the correction is bounded, so a hopeless fact stays hopeless.
+        """
         standard = (self.inputs(views) - self.mean) * self.scale
-        correction = self.linear(standard) + self.curve(standard) + self.by_relation(2 * relations)
-        return self.expected(views).mean(1) + correction[:, 0]
+        correction = self.bias + self.curve(standard) + self.by_relation(2 * relations)
+        return (self.expected(views) * self.log_slopes.exp()).mean(1) + correction[:, 0]
 
     def probability(self, views: Tensor, relations: Tensor) -> Tensor:
         """A split keeps a fact with its mirror, so held-out facts cannot teach what a mirror is worth.

@@ -13,6 +13,7 @@ from pdkgc.inference.describer import FLOOR
 from pdkgc.inference.ranker import Ranker, Ranking
 
 _GAP_CELLS = 1 << 21
+_EVEN = 0.3  # of the draws from a shortlist ignore its shares, so that unlikely candidates are seen too
 
 
 def view(ranker: Ranker, queries: Queries, ranking: Ranking) -> np.ndarray:
@@ -73,6 +74,7 @@ class Sample(NamedTuple):
     relations: np.ndarray
     held_out: np.ndarray
     weights: np.ndarray
+    favour: np.ndarray  # the log of how much likelier the fact was to be taken if held out than if not
 
 
 def _draw_queries(ranker: Ranker, count: int, rng: np.random.Generator) -> tuple[Queries, float]:
@@ -82,6 +84,10 @@ def _draw_queries(ranker: Ranker, count: int, rng: np.random.Generator) -> tuple
     gaps = ranker.sources.gaps.table(entities, np.arange(graph.relation_count)).ravel()
     rows, relations = np.divmod(rng.choice(len(gaps), count, p=gaps / gaps.sum()), graph.relation_count)
     return Queries.of(entities[rows], relations), gaps.sum() * graph.entity_count / len(entities)
+
+
+def _chance_of_draw(ranker: Ranker, shares: np.ndarray) -> np.ndarray:
+    return (1 - _EVEN) * np.exp(shares, dtype=float) + _EVEN / ranker.size
 
 
 def sample_candidates(
@@ -101,9 +107,10 @@ def sample_candidates(
     for batch in ranker.scorer.batches(len(queries.entities)):
         asked = queries.take(batch)
         ranking = ranker.rank(asked, cross_validated=cross_validated)
-        slots = (ranking.shares + rng.gumbel(size=ranking.shares.shape)).argmax(1)
-        answers = ranking.shortlist[np.arange(len(slots)), slots]
-        other = ranking.possible.any(1) & (truth.find(asked.entities, asked.relations, answers) < 0)
+        chances = _chance_of_draw(ranker, ranking.shares)
+        slots = (np.log(chances) + rng.gumbel(size=chances.shape)).argmax(1)
+        answers, possible = (x[np.arange(len(slots)), slots] for x in (ranking.shortlist, ranking.possible))
+        other = possible & (truth.find(asked.entities, asked.relations, answers) < 0)
         facts = np.concatenate([positives[batch], as_facts(asked.entities, asked.relations, answers)[other]])
         is_held_out = np.arange(len(facts)) < len(positives[batch])
         found.append((*fact_views(ranker, facts, cross_validated), facts[:, 1], is_held_out))
@@ -111,7 +118,8 @@ def sample_candidates(
         if not go_on():
             break
     views, listed, relations, is_held_out = (np.concatenate(column) for column in zip(*found, strict=True))
-    chance = (np.exp(views[..., 0] + views[..., 1], dtype=float) * listed).sum(1) / total_gap
+    chance = (_chance_of_draw(ranker, views[..., 0]) * np.exp(views[..., 1]) * listed).sum(1) / total_gap
     kept = chance > 0
-    weights = np.where(is_held_out[kept], len(held_out) / max(used, 1), 1 / (drawn * chance[kept]))
-    return Sample(views[kept], relations[kept], is_held_out[kept], weights)
+    if_held_out, if_other = max(used, 1) / len(held_out), drawn * chance[kept]
+    weights = 1 / np.where(is_held_out[kept], if_held_out, if_other)
+    return Sample(views[kept], relations[kept], is_held_out[kept], weights, np.log(if_held_out / if_other))
