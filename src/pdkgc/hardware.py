@@ -12,6 +12,8 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
 from pdkgc.errors import PdkgcError
 
@@ -35,6 +37,19 @@ def in_parallel(function: Callable[..., Any], count: int, *arguments: Any) -> li
     first, *rest = (np.arange(thread, count, threads) for thread in range(threads))
     others = [_pool(os.getpid()).submit(function, items, *arguments) for items in rest]
     return [function(first, *arguments), *(other.result() for other in others)]
+
+
+def common_size(count: int) -> int:
+    """`count`, raised by at most 3%. oneDNN compiles a product anew for each shape, which can double its cost."""
+    unit = 1 << max(count.bit_length() - 6, 0)
+    return -(-count // unit) * unit
+
+
+def dot_products(rows: Tensor, others: Tensor) -> Tensor:
+    """`rows @ others.T` in fp32, with no gradient. On AMD processors, oneDNN takes under half of MKL's time."""
+    if rows.is_cpu and torch.backends.mkldnn.is_available() and others.numel() > 1 << 18:
+        return F.linear(rows.to_mkldnn(), others).to_dense()
+    return rows @ others.T
 
 
 @cache

@@ -115,14 +115,19 @@ def test_the_bound_and_its_estimators_train_apart(toy, bert):
     assert [gradient is not None for gradient in of_misfit] == [False] + [True] * 8
 
 
-def test_the_products_for_a_gpu_match_the_kernels():
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_products_for_a_gpu_match_the_kernels(threads, monkeypatch):
     torch.manual_seed(0)
     entities, relations, weights = torch.randn(9, 2, 5), torch.randn(4, 2, 5), torch.randn(30, 2)
     rows = torch.stack([torch.randint(count, (30,)) for count in (9, 4, 9)])
-    dot = edge_products.chunked_dot(entities, relations, entities, rows)
-    torch.testing.assert_close(dot, edge_products.edge_dot(relations, entities, rows))
-    summed = edge_products.chunked_sum(torch.zeros(9, 2, 5), weights, relations, entities, rows)
-    torch.testing.assert_close(summed, edge_products.edge_sum(9, weights, relations, entities, rows))
+    tables = entities, relations, entities
+    monkeypatch.setattr(edge_products, "_EDGES_A_THREAD", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.testing.assert_close(edge_products.chunked_dot(tables, rows), edge_products._dot(tables, rows))
+    chunked, compiled = ((entities[:0], relations * 0, entities * 0) for _ in range(2))
+    edge_products.chunked_add(chunked, weights, tables, rows)
+    edge_products._add(compiled, weights, tables, rows)
+    torch.testing.assert_close(chunked, compiled)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.4])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pdkgc.adjacency import Adjacency
-from pdkgc.evidence.likeness import unit_rows
+from pdkgc.evidence.likeness import Space, products, unit_rows
 
 _COUNTED = 8  # beyond this many answers the counts are too thin, and the gap grows with the answers
 _DOUBT = 2
@@ -43,9 +43,10 @@ class Gaps:
             np.append(relation, np.arange(relation_count)),
             np.append(kind, np.full(relation_count, relation_count)),
         )
-        self._kinds = unit_rows(kinds, power=1)
-        self._when_empty = sparse.csr_array(
-            (np.minimum(rates, _MOST_WHEN_EMPTY), cells), shape=(relation_count, relation_count + 1)
+        self._kinds = Space.of(unit_rows(kinds, power=1))
+        shape = (relation_count, relation_count + 1)
+        self._when_empty = Space.of(
+            sparse.csr_array((np.minimum(rates, _MOST_WHEN_EMPTY), cells), shape=shape)
         )
 
     def _rates(self, relations: np.ndarray, counts: np.ndarray, when_empty: np.ndarray) -> np.ndarray:
@@ -55,15 +56,15 @@ class Gaps:
         return np.where(counts == 0, when_empty, counted) + _LEAST
 
     def at(self, entities: np.ndarray, relations: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The gap of each query that has `counts` visible answers, for each unit of missing share."""
-        rows, row = np.unique(entities, return_inverse=True)
-        columns, column = np.unique(relations, return_inverse=True)
-        when_empty = self._kinds[rows] @ self._when_empty[columns].toarray().T
-        return self._rates(relations, counts, when_empty[row, column])
+        """The gap of each query that has `counts` visible answers, for each unit of missing share.
+
+        Each of the relations goes with one entity, or with a row of them.
+        """
+        asked = np.array(entities.reshape(len(relations), -1), np.int64, order="C")
+        when_empty = products(self._when_empty, self._kinds, relations.ravel().astype(np.int64), asked)
+        return self._rates(relations, counts, when_empty.reshape(counts.shape))
 
     def table(self, entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
         """[entities, relations] of the same."""
-        counts = self.graph.answer_counts(entities[:, None], relations[None])
-        return self._rates(
-            relations, counts, (self._kinds[entities] @ self._when_empty[relations].T).toarray()
-        )
+        counts = self.graph.answer_counts(entities[:, None], relations[None]).T
+        return self.at(np.broadcast_to(entities, counts.shape), relations[:, None], counts).T

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from pdkgc.evidence.likeness import Space, products, unit_rows
 from pdkgc.graph import Vocabulary
+from pdkgc.hardware import kernel
 
 FEATURES = (
     *(
@@ -93,6 +94,27 @@ def _trigrams(names: list[str]) -> sparse.csr_array:
     return _matrix(owner[:-2][whole], trigram, rarity[trigram], (len(names), len(kinds)))
 
 
+@kernel
+def _raise(scores: np.ndarray, lifted: np.ndarray, entity: int, lift: float) -> None:
+    scores[entity] += max(lift - lifted[entity], 0)
+    lifted[entity] = lift
+
+
+@kernel
+def _lift(
+    cited: Space, bearers: Space, citers: Space, entities: np.ndarray, names: np.ndarray, scores: np.ndarray
+) -> None:
+    lifted = np.zeros(scores.shape[1], np.float32)  # so that a mention each way counts once
+    for row, entity in enumerate(entities):
+        for scale in (1, 0):  # the second round clears `lifted`
+            for place in range(citers.offsets[names[row]], citers.offsets[names[row] + 1]):
+                _raise(scores[row], lifted, citers.columns[place], scale * (1 + citers.values[place]))
+            for place in range(cited.offsets[entity], cited.offsets[entity + 1]):
+                name = cited.columns[place]
+                for bearer in bearers.columns[bearers.offsets[name] : bearers.offsets[name + 1]]:
+                    _raise(scores[row], lifted, bearer, scale * (1 + cited.values[place]))
+
+
 class Mentions:
     def __init__(self, entities: Vocabulary) -> None:
         self.entities, count = entities, len(entities)
@@ -134,8 +156,8 @@ class Mentions:
         cited = self.whole.maximum(ends_name)
         rare = (cited.sign().sum(axis=0) <= _MOST_LIFTED) * 1.0
         few = sparse.diags_array((self._namesakes <= _MOST_LIFTED) * 1.0)
-        self._cited, self._bearers = cited, sparse.csr_array(few @ named.T)
-        self._citers = sparse.csr_array(sparse.diags_array(rare) @ cited.T)
+        links = cited, few @ named.T, sparse.diags_array(rare) @ cited.T
+        self._links = [Space.of(sparse.csr_array(matrix)) for matrix in links]
 
     def _occurrences(self, words: _Words, phrases: list[tuple[np.ndarray, np.ndarray]]) -> sparse.csr_array:
         """[entities, distinct names]: how early each name first occurs among the phrases."""
@@ -151,8 +173,7 @@ class Mentions:
 
     def lift(self, entities: np.ndarray, scores: np.ndarray) -> None:
         """Raise, in place, the candidates that a known entity's text names, or whose text names it."""
-        linked = (self._cited[entities] @ self._bearers).maximum(self._citers[self.name[entities]]).tocoo()
-        scores[linked.row, linked.col] += 1 + linked.data
+        _lift(*self._links, entities, self.name[entities], scores)
 
     def features(self, entities: np.ndarray, shortlist: np.ndarray) -> np.ndarray:
         """[queries, shortlist, FEATURES]. Side a finds the candidate's name in the known entity's text."""

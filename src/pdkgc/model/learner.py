@@ -67,6 +67,8 @@ class GraphLearner(nn.Module):
         if config.start != "learned":
             self.from_text = nn.Linear(text_width, width)
         self.learned_dropout = Dropout(0.3 if config.learner == "residual" else 0.0)
+        # Some entities lose their whole vector in a step, as a new entity has none.
+        self.forgotten = 0.3 if config.learner == "residual" else 0.0
         self.layers = nn.ModuleList(AttentionLayer(config, relation_rows) for _ in range(config.graph_layers))
         self.dropout = Dropout(config.dropout if config.graph_layers else 0.0)
 
@@ -75,6 +77,8 @@ class GraphLearner(nn.Module):
         mapped = [self.from_text(text)] if self.from_text else []
         if self.learned:
             vectors = self.learned_dropout(self.learned(entities))
+            if self.training and self.forgotten:
+                vectors = vectors * (torch.rand_like(vectors[:, :1]) >= self.forgotten)
             if not self.from_learned:
                 return vectors[:, None]
             mapped.append(self.from_learned(vectors))

@@ -72,7 +72,8 @@ class Network(nn.Module):
     ) -> QueryState:
         """Read the queries. Ids come as arrays, so that making their text needs nothing back from a GPU."""
         relations = torch.from_numpy(directed).to(known.ids.device)
-        relation = self.learner.relation_vectors()[-1].index_select(0, relations)
+        table = self.learner.relation_vectors()[-1]
+        relation = table.index_select(0, relations)
         components, chosen, mask, prompted = known.components, None, None, None
         if self.config.single:
             closest = (components * relation[:, None]).sum(2).argmax(1)
@@ -82,7 +83,7 @@ class Network(nn.Module):
         if self.encoder and prompts:
             mask, vectors = self.encoder(ids.tolist(), directed.tolist(), vectors)
             prompted = torch.cat([mask, vectors.flatten(1).to(mask.dtype)], dim=1)
-        trunk = self.trunk(known, relation, prompted) if self.trunk else None
+        trunk = self.trunk(known, table, relations, prompted) if self.trunk else None
         return QueryState(known, relations, vectors[:, :-1], vectors[:, -1], chosen, mask, trunk)
 
     def queries(self, state: QueryState) -> dict[str, Tensor]:

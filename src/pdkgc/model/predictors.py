@@ -75,12 +75,24 @@ class Classifier(Predictor):
         return self.rows(entities.ids)
 
 
+class EntityLinear(nn.Linear):
+    """A linear map of an entity's text and components, in two products: the text needs no gradient."""
+
+    def __init__(self, config: Config, text_width: int, outputs: int) -> None:
+        super().__init__(text_width + config.components * config.dim, outputs)
+
+    def forward(self, entities: Entities) -> Tensor:  # type: ignore[override]
+        text, components = entities.text, entities.components.flatten(1)
+        of_text, of_components = self.weight.split([text.shape[1], components.shape[1]], dim=1)
+        return torch.addmm(F.linear(components, of_components, self.bias), text, of_text.T)
+
+
 class QueryTrunk(nn.Module):
     """The hidden layer of the cosine predictors: the known entity, gated by the relation."""
 
     def __init__(self, config: Config, text_width: int, lm_width: int) -> None:
         super().__init__()
-        self.from_entity = nn.Linear(text_width + config.components * config.dim, config.hidden)
+        self.from_entity = EntityLinear(config, text_width, config.hidden)
         self.from_relation = nn.Linear(config.dim, 2 * config.hidden)
         self.dropout = Dropout(2 * config.dropout if config.dropout < 0.25 else config.dropout)
         if config.prompts:
@@ -90,13 +102,16 @@ class QueryTrunk(nn.Module):
             )
             nn.init.zeros_(self.from_prompts.weight)
 
-    def forward(self, known: Entities, relation: Tensor, prompted: Tensor | None) -> Tensor:
-        hidden = self.from_entity(
-            torch.cat([known.text, known.components.flatten(1).to(known.text.dtype)], 1)
-        )
+    def forward(self, known: Entities, table: Tensor, relations: Tensor, prompted: Tensor | None) -> Tensor:
+        hidden = self.from_entity(known)
         if prompted is not None:
             hidden = hidden + self.from_prompts(prompted)
-        shift, gate = self.from_relation(F.layer_norm(relation, relation.shape[1:])).chunk(2, dim=1)
+        table = F.layer_norm(table, table.shape[1:])
+        if len(table) < len(relations):
+            mapped = F.embedding(relations, self.from_relation(table).float()).to(hidden.dtype)
+        else:
+            mapped = self.from_relation(table.index_select(0, relations))
+        shift, gate = mapped.chunk(2, dim=1)
         return self.dropout(F.gelu(hidden + shift) * (1 + gate))
 
 
@@ -134,7 +149,7 @@ class TextCosine(Cosine):
     def __init__(self, config: Config, relation_count: int, width: int) -> None:
         super().__init__(config, relation_count, width)
         self.correction = nn.Sequential(
-            nn.Linear(width + config.components * config.dim, config.hidden // 2),
+            EntityLinear(config, width, config.hidden // 2),
             nn.GELU(),
             Dropout(config.dropout),
             nn.Linear(config.hidden // 2, width),
@@ -144,5 +159,4 @@ class TextCosine(Cosine):
         return entities.text
 
     def candidates(self, entities: Entities) -> Tensor:
-        text, components = entities.text, entities.components.flatten(1)
-        return _unit(text + self.correction(torch.cat([text, components.to(text.dtype)], dim=1)))
+        return _unit(entities.text + self.correction(entities))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pdkgc.adjacency import Adjacency, expand
+from pdkgc.hardware import common_size
 
 # (position among the encoded entities, edge) -> whether the edge is hidden
 EdgeFilter = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -47,6 +48,8 @@ class Subgraph(NamedTuple):
             loops = np.stack([own, np.full(len(own), graph.relation_count), own])
             rows = np.concatenate([np.stack([receivers, graph.relation[edges], senders]), loops], axis=1)
             blocks.insert(0, Block(len(own), torch.from_numpy(rows).to(device), edges))
+        if blocks:  # no edge reads these repeats
+            entities = np.resize(entities, common_size(len(entities)))
         return cls(torch.from_numpy(entities).to(device), blocks)
 
 

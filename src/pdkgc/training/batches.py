@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pdkgc.adjacency import Adjacency, bisect, expand, span
-from pdkgc.hardware import kernel
+from pdkgc.hardware import common_size, kernel
 
 
 class Batch(NamedTuple):
@@ -57,8 +57,14 @@ class Batches:
         entities, relations = graph.source(starts).astype(np.int64), graph.relation[starts].astype(np.int64)
         if not self.sampled:
             return Batch(entities, relations, rows, edges, np.arange(graph.entity_count), None, edges)
-        drawn = np.random.default_rng([self.seed, 1, step]).integers(graph.entity_count, size=self.sampled)
-        candidates = np.unique(np.concatenate([entities, graph.target[edges], drawn]))
+        drawn = np.random.default_rng([self.seed, 1, step]).integers(
+            graph.entity_count, size=2 * self.sampled
+        )
+        # Distinct, in order of appearance; the second half of the draws only rounds their count up.
+        seen = np.concatenate([entities, graph.target[edges], drawn])
+        firsts = np.sort(np.unique(seen, return_index=True)[1])
+        count = common_size(int(np.searchsorted(firsts, len(seen) - self.sampled)))
+        candidates = np.sort(seen[firsts[:count]])
         return Batch(entities, relations, rows, edges, candidates, self._offsets[candidates], edges)
 
 
