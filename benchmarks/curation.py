@@ -126,9 +126,14 @@ def audit(source, **settings):
     model = Completer.fit(pdkgc.read(as_ids(graph, facts), **texts), **settings)
     found = model.audit(top=len(facts))
     wrong = among(found, as_ids(graph, facts[corrupted]))
-    places = found["probability"].rank(ascending=False)[wrong]
+    places = found["doubt"].rank()[wrong]
     auc = (places.mean() - (wrong.sum() + 1) / 2) / (~wrong).sum()
-    return {"corrupted": int(wrong.sum()), "auc": auc, "precision at 100": wrong[:100].mean()}
+    return {
+        "corrupted": int(wrong.sum()),
+        "auc": auc,
+        "precision at 100": wrong[:100].mean(),
+        "predicted": found["doubt"][:100].mean(),
+    }
 
 
 def inductive(source, other, **settings):

@@ -42,16 +42,32 @@ def build(setup, graph):
     return model, loop, {"triples_factory": facts, "batch_size": 512, "label_smoothing": 0.1}
 
 
+def own_scores(model, entities, relations):
+    rows = [
+        model.predict_h(torch.tensor([[relation // 2, entity]]))
+        if relation % 2
+        else model.predict_t(torch.tensor([[entity, relation // 2]]))
+        for entity, relation in zip(entities.tolist(), relations.tolist(), strict=True)
+    ]
+    return torch.cat(rows)
+
+
+def rotate_scores(model, entities, relations):
+    """The same distances as one matrix product: PyKEEN's own way would take minutes for each point."""
+    points, turns = model.entity_representations[0](), model.relation_representations[0]()
+    turns = torch.stack([turns, turns.conj()], 1).flatten(0, 1)
+    moved = torch.view_as_real(points[entities] * turns[relations]).flatten(1)
+    return -torch.cdist(moved, torch.view_as_real(points).flatten(1))
+
+
 @torch.no_grad()
 def test_metrics(model, graph):
+    scores = rotate_scores if isinstance(model, RotatE) else own_scores
+    some = both_ways(graph.test[:2]).T[:2]
+    torch.testing.assert_close(scores(model.eval(), *some), own_scores(model, *some), atol=1e-2, rtol=1e-3)
+
     def score(queries):
-        rows = []
-        for entity, relation in zip(queries.entities.tolist(), queries.relations.tolist(), strict=True):
-            if relation % 2:
-                rows.append(model.predict_h(torch.tensor([[relation // 2, entity]])))
-            else:
-                rows.append(model.predict_t(torch.tensor([[entity, relation // 2]])))
-        return {"pykeen": torch.cat(rows)}
+        return {"pykeen": scores(model, queries.entities, queries.relations)}
 
     def batches(count):
         return (slice(start, min(start + 64, count)) for start in range(0, count, 64))
@@ -65,7 +81,7 @@ def main():
     parser.add_argument("graph")
     parser.add_argument("--minutes", type=float, required=True)
     parser.add_argument("--setup", choices=["rotate", "rescal"], default="rotate")
-    parser.add_argument("--points", type=int, default=3)
+    parser.add_argument("--points", type=int, default=6)
     arguments = parser.parse_args()
     graph = pdkgc.read(arguments.graph)
     model, loop, options = build(arguments.setup, graph)

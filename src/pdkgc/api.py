@@ -17,14 +17,14 @@ import torch
 from pdkgc import storage
 from pdkgc.config import Config
 from pdkgc.errors import PdkgcError
-from pdkgc.evidence.rules import recounted
 from pdkgc.export import write_vectors
 from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
-from pdkgc.inference import assessment, discovery, prediction, showcase, updates
+from pdkgc.inference import assessment, auditing, discovery, prediction, showcase, updates
 from pdkgc.inference.discovery import OnProgress
 from pdkgc.inference.explanation import Explainer
 from pdkgc.inference.ranker import Ranker, sources_for
+from pdkgc.inference.transfer import transferred
 from pdkgc.parts import Parts
 from pdkgc.readers import read, read_facts, read_texts
 from pdkgc.reviews import Reviews
@@ -163,10 +163,7 @@ class Completer:
         """Knows training facts only."""
         if graph is None:
             return Ranker(self._parts, sources_for(self._parts, self.graph.train))
-        parts = self._parts.on(updates.with_relations_of(self.graph, read(graph)))
-        sources = sources_for(parts, parts.graph.train)
-        parts.rules = recounted(parts.rules, sources.graph)
-        return Ranker(parts, sources)
+        return transferred(self._parts.on(updates.with_relations_of(self.graph, read(graph))))
 
     def _rejected(self) -> np.ndarray:
         """Rejected facts, and their mirrors."""
@@ -258,7 +255,7 @@ class Completer:
         """The known facts most likely to be wrong."""
         _check_top(top)
         which = None if relation is None else self.graph.relations.find(relation)
-        return discovery.audit(self._ranker, which, top, progress or _ignore)
+        return auditing.audit(self._ranker, which, top, progress or _ignore)
 
     @_one_at_a_time
     def explain(self, head: str, relation: str, tail: str) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class Config:
 
     time: float = _setting(None, "Limit on the whole run: seconds, or 90s, 15m, 1h30m; 0 for none")
     epochs: int = _setting(None, "Most passes over the training facts, for each stage", 1)
-    patience: int = _setting(3, "Validations without gain that end a stage; 0 for no limit")
+    patience: int = _setting(3, "Validations 1% below the best that end a stage; 0 for no limit")
     lr: float = _setting(2e-3, "Learning rate of the network", 1e-9, 10)
     lr_decay: bool = _setting(True, "Let the learning rate fall to zero over the stage")
     weight_decay: float = _setting(0.05, "Decoupled weight decay", high=10)
@@ -79,6 +79,7 @@ class Config:
     bilinear_relations: float = _setting(None, "Weight of its relation-prediction loss")
 
     rerank: bool = _setting(True, "Gather evidence and fit the re-ranker")
+    rehearsals: int = _setting(None, "Most further splits trained in spare time, to teach it", high=10)
     shortlist: int = _setting(100, "Candidates that the re-ranker orders", 2, 2000)
     path_length: int = _setting(4, "Longest path; shortened where walks grow too many", 1, 4)
     without: str = _setting("", "Evidence to leave out, with commas: " + ", ".join(EVIDENCE_KINDS))
@@ -102,6 +103,9 @@ class Config:
             ),
             "prompts, lar and a start from text need a language model, but lm is none": (
                 self.lm == "none" and (self.prompts or self.lar > 0 or self.start in ("text", "both"))
+            ),
+            "rehearsals need rerank=true and trained_layers=0": (
+                bool(self.rehearsals) and (not self.rerank or self.trained_layers > 0)
             ),
             f"without takes {', '.join(EVIDENCE_KINDS)}; got {self.without!r}": (
                 not self.left_out <= set(EVIDENCE_KINDS)
@@ -136,7 +140,8 @@ class Config:
             if key in given and not str(getattr(self, key)).endswith(str(given[key])):
                 raise PdkgcError(f"{key} cannot change when training goes on from a saved model")
         fixed = {"preset": self.preset, "lm": self.lm}
-        return self.restored(dataclasses.asdict(self) | {"time": None, "epochs": None} | given | fixed)
+        budget = {"time": None, "epochs": None, "rehearsals": 0}
+        return self.restored(dataclasses.asdict(self) | budget | given | fixed)
 
 
 _TYPES = get_type_hints(Config)

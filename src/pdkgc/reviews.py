@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from pdkgc.errors import PdkgcError
+from pdkgc.graph.facts import ROLES
 
 FILE_NAME = "reviews.sqlite"
 FORMAT_VERSION = 1
@@ -108,7 +109,7 @@ class Reviews:
 
     def _facts(self, verdict: Verdict) -> pd.DataFrame:
         facts = [decision.fact for decision in self.decisions() if decision.verdict == verdict]
-        return pd.DataFrame(facts, columns=["head", "relation", "tail"], dtype=str)
+        return pd.DataFrame(facts, columns=ROLES, dtype=str)
 
     def _has_table(self, database: sqlite3.Connection) -> bool:
         """False for the empty file that an interrupted first decision leaves."""

@@ -31,6 +31,8 @@ from pdkgc.graph import Graph, Vocabulary
 from pdkgc.hardware import Hardware
 from pdkgc.parts import Parts
 from pdkgc.text.language_model import LanguageModel, LanguageModelInfo
+from pdkgc.training import checkpoint
+from pdkgc.training.run import LOG
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -44,7 +46,7 @@ _SUFFIXES = {
 }
 _DATA_FILE = re.compile(rf"({'|'.join(_SUFFIXES)})-[0-9a-f]{{16}}\.(safetensors|parquet|npy)")
 _OWN_FILE = re.compile(
-    rf"{_DATA_FILE.pattern}|\.lock|\.tmp\w+|{PARTIAL}.*|log\.jsonl|checkpoint\.safetensors"
+    rf"{_DATA_FILE.pattern}|\.lock|\.tmp\w+|{PARTIAL}.*|{re.escape(LOG)}|{re.escape(checkpoint.FILE)}"
 )
 _SPLITS = ("train", "valid", "test", "added")
 
@@ -124,7 +126,7 @@ def save(parts: Parts, folder: Path) -> None:
 
 def check_present(folder: Path) -> None:
     if not (folder / MANIFEST).is_file():
-        unfinished = (folder / "checkpoint.safetensors").exists()
+        unfinished = (folder / checkpoint.FILE).exists()
         reason = (
             "its training has not finished; repeat the train command"
             if unfinished

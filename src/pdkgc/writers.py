@@ -15,6 +15,7 @@ import pandas as pd
 
 from pdkgc.errors import PdkgcError
 from pdkgc.files import replacing
+from pdkgc.graph.facts import ROLES
 from pdkgc.graph.text import IRI
 
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767
@@ -118,7 +119,7 @@ def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _write_n_triples(frame: pd.DataFrame, path: Path) -> None:
-    roles = ["head", "relation", "tail"]
+    roles = list(ROLES)
     if not set(roles) <= set(frame.columns):
         raise PdkgcError("N-Triples needs columns head, relation and tail; use .csv, .tsv, .xlsx or .parquet")
     with path.open("w", encoding="utf-8", newline="\n") as file:

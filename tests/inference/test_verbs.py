@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from toys import QUICK, toy_tables
 
 import pdkgc
 from pdkgc import Completer, PdkgcError
+from pdkgc.inference.calibrator import VIEW
+from pdkgc.inference.probability import calibrated
 from pdkgc.reviews import Reviews
 
 ROLES = ["head", "relation", "tail"]
@@ -106,7 +109,29 @@ def test_a_rejected_fact_does_not_come_back(own_folder):
 
 
 def test_audit_finds_the_wrong_fact(gappy):
-    assert WRONG in rows(gappy.audit("speaks", top=2))
+    found = gappy.audit(top=5)
+    assert WRONG in rows(gappy.audit("speaks", top=1))
+    assert WRONG in rows(found)
+    assert found["doubt"].is_monotonic_decreasing
+    assert found["probability"].tolist() == pytest.approx(gappy.score(found[ROLES])["probability"], abs=1e-4)
+
+
+def test_a_known_fact_is_judged_without_the_vectors_that_remember_it(own_folder, toy):
+    model, before = Completer.load(own_folder), Completer.load(own_folder)
+    model._parts.bilinear.entities.weight.data.normal_()
+    for judge in (model, before):
+        judge._parts.bilinear_weight.fill_(0.5)
+    known = FACTS[FACTS["relation"] == "speaks"].head(5)
+    assert model.score(known)["probability"].tolist() == before.score(known)["probability"].tolist()
+    assert "bilinear" not in model.explain(*rows(known)[0])["shares"]
+    assert not model.predict("p1", "speaks").equals(before.predict("p1", "speaks"))
+
+
+def test_a_hopeless_fact_stays_hopeless_whatever_the_calibrator_learns(model):
+    views = torch.zeros(2, 2, len(VIEW))
+    views[0, :, VIEW.index("share")] = -30
+    hopeless, likely = calibrated(model._ranker, views.numpy(), np.zeros(2, int))
+    assert hopeless < 1e-4 * likely
 
 
 def test_score_keeps_the_rows_and_columns_and_gives_reasons(gappy):

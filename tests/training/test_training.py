@@ -17,6 +17,7 @@ from pdkgc.training import loop
 from pdkgc.training.batches import Targets
 from pdkgc.training.losses import cross_entropy, cubed_moduli
 from pdkgc.training.objectives import NetworkObjective
+from pdkgc.training.rehearsal import resplits
 from pdkgc.training.world import World
 
 
@@ -59,15 +60,28 @@ def test_changing_test_facts_changes_no_score_or_shortlist(toy, bert):
     scrambled[:, 2] = np.roll(scrambled[:, 2], 1)
     queries = Queries.of(*both_ways(toy.test)[:, :2].T)
     first, second = (
-        Completer.fit(graph, lm=bert, epochs=2, **QUICK)._held_out_ranker().rank(queries)
+        Completer.fit(graph, lm=bert, epochs=2, rehearsals=1, **QUICK)._held_out_ranker().rank(queries)
         for graph in (toy, dataclasses.replace(toy, test=scrambled))
     )
     np.testing.assert_array_equal(first.shortlist, second.shortlist)
     torch.testing.assert_close(first.final(), second.final(), rtol=0, atol=0)
 
 
+def test_rehearsals_hold_out_other_training_facts_with_their_mirrors(toy):
+    def among(facts):
+        return set(map(tuple, facts.tolist()))
+
+    others = list(resplits(toy, edges_of(toy), 0))
+    assert sorted(fact for other in others for fact in among(other.valid)) == sorted(among(toy.train))
+    for other in others:
+        assert among(other.train) == (among(toy.train) | among(toy.valid)) - among(other.valid)
+        assert not among(other.valid[:, ::-1]) & among(other.train)
+
+
 def test_a_random_graph_stays_at_chance():
-    result = Completer.fit(random_graph(), epochs=6, **QUICK).evaluate()
+    model = Completer.fit(random_graph(), epochs=6, rehearsals=1, **QUICK)
+    result = model.evaluate()
+    assert model.history[-1]["rehearsals"] == 1
     chance = np.mean(1 / np.arange(1, 301))
     assert all(figures["mrr"] < 1.7 * chance for figures in result["predictors"].values())
 
@@ -183,6 +197,17 @@ def test_ctrl_c_leaves_the_best_model_so_far(toy, tmp_path):
     model = Completer.fit(toy, output=tmp_path, preset="distmult", dim=8, epochs=10**6, callback=interrupt)
     assert model.interrupted
     assert Completer.load(tmp_path).history[-1]["step"] <= 31
+
+
+def test_ctrl_c_in_a_rehearsal_drops_it_and_still_fuses(toy):
+    def interrupt(event):
+        if event.get("stage") == "rehearsal" and not sent:
+            sent.append(os.kill(os.getpid(), signal.SIGINT))
+
+    sent = []
+    model = Completer.fit(toy, lm="none", epochs=2, rehearsals=2, callback=interrupt, **QUICK)
+    assert model.interrupted
+    assert model.history[-1]["rehearsals"] == 0
 
 
 def test_a_nan_loss_stops_with_its_cause_and_keeps_the_last_good_model(toy, tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ _READABLE = {
     "relation_name": "relation",
     "tail_name": "tail",
     "probability": "probability",
+    "doubt": "doubt",
     "evidence": "evidence",
 }
 
@@ -34,7 +35,7 @@ def _load(folder: Path, device: str | None, output: Path | None = None) -> "Comp
     return Completer.load(folder, device or "auto")
 
 
-def _deliver(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
+def _deliver(rows: "pd.DataFrame", output: Path | None, as_json: bool, by_name: bool = False) -> None:
     from pdkgc.writers import write_table
 
     if output:
@@ -43,7 +44,8 @@ def _deliver(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
     if as_json:
         print_frame(rows, as_json)
     elif not output:
-        print_frame(rows[list(_READABLE)].rename(columns=_READABLE) if set(_READABLE) <= set(rows) else rows)
+        named = rows.filter(list(_READABLE)).rename(columns=_READABLE)
+        print_frame(named if by_name else rows)
 
 
 def evaluate(
@@ -95,7 +97,7 @@ def discover(
 ) -> None:
     """The most likely missing facts of the whole graph."""
     rows = _load(model, device, output).discover(relation, entity, top, progress=Progress("Searching"))
-    _deliver(rows, output, as_json)
+    _deliver(rows, output, as_json, by_name=True)
 
 
 def score(
@@ -120,9 +122,8 @@ def audit(
     as_json: o.Json = False,
 ) -> None:
     """The known facts most likely to be wrong."""
-    _deliver(
-        _load(model, device, output).audit(relation, top, progress=Progress("Checking")), output, as_json
-    )
+    rows = _load(model, device, output).audit(relation, top, progress=Progress("Checking"))
+    _deliver(rows, output, as_json, by_name=True)
 
 
 def explain(

@@ -14,6 +14,7 @@ _STAGES = {
     "rules": "Mining rules",
     "bilinear": "Training ComplEx",
     "network": "Training the network",
+    "rehearsal": "Rehearsing on other splits",
     "fusion": "Fitting the re-ranker and probabilities",
 }
 _BAR = 24

@@ -4,6 +4,7 @@ import numpy as np
 
 from pdkgc.errors import PdkgcError
 
+ROLES = ("head", "relation", "tail")
 MIRROR_SHARE = 0.8
 
 

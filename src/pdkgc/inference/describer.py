@@ -49,8 +49,10 @@ class Describer:
         column = {group: features[..., columns] for group, columns in COLUMNS.items()}
         absent = np.zeros(shortlist.shape, bool)
         if self.scorer.bilinear:
-            lacking = (self.scorer.without_vector if without_vector is None else without_vector).cpu().numpy()
-            absent = lacking[shortlist] | lacking[queries.entities, None]
+            lacking, blind = (
+                x.cpu().numpy() for x in self.scorer.unknown_to_bilinear(queries, without_vector)
+            )
+            absent = lacking[shortlist] | blind[:, None]
 
         column["first"][:] = self._standing(shortlist, np.take_along_axis(first, shortlist, axis=1))
         for name in scores.keys() & set(PREDICTORS):

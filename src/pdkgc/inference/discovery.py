@@ -1,4 +1,4 @@
-"""The likeliest missing facts of a whole graph, and its least likely known ones, in bounded memory."""
+"""The likeliest missing facts of a whole graph, in bounded memory."""
 
 import math
 from collections import Counter
@@ -91,7 +91,9 @@ def _probabilities(ranker: Ranker, facts: np.ndarray, progress: OnProgress) -> n
     return found
 
 
-def _table(ranker: Ranker, facts: np.ndarray, probability: np.ndarray, evidence: list[str]) -> pd.DataFrame:
+def fact_table(
+    ranker: Ranker, facts: np.ndarray, probability: np.ndarray, evidence: list[str]
+) -> pd.DataFrame:
     rows = pd.DataFrame([named(ranker.parts.graph, fact) for fact in facts], columns=COLUMNS[:-2])
     return rows.assign(probability=probability, evidence=evidence)
 
@@ -118,28 +120,6 @@ def discover(
     probability = _probabilities(ranker, facts, lambda done: progress(0.8 + 0.2 * done))
     order = np.argsort(-probability, kind="stable")
     order = order[_varied(facts[order], top, rejected, ranker.mirrors, entity)]
-    return _table(
+    return fact_table(
         ranker, facts[order], probability[order], [Explainer(ranker, fact).line() for fact in facts[order]]
     )
-
-
-def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) -> pd.DataFrame:
-    graph = ranker.parts.graph
-    facts = graph.facts if relation is None else graph.facts[graph.facts[:, 1] == relation]
-    probability = _probabilities(ranker, facts, progress)
-    order = np.argsort(probability, kind="stable")[:top]
-    return _table(ranker, facts[order], probability[order], _alternatives(ranker, facts[order]))
-
-
-def _alternatives(ranker: Ranker, facts: np.ndarray) -> list[str]:
-    """For each known fact, the tail that the model expects in its place."""
-    names, lines = ranker.parts.graph.entities.names, []
-    for batch in ranker.scorer.batches(len(facts)):
-        heads, relations, tails = np.ascontiguousarray(facts[batch].T, np.int64)
-        ranking = ranker.rank(Queries(heads, 2 * relations, ranker.graph.find(heads, 2 * relations, tails)))
-        expected = ranking.shortlist[np.arange(len(heads)), ranking.shares.argmax(1)]
-        lines += [
-            "no other tail is likelier" if other == tail else f"a likelier tail is {names[other]}"
-            for other, tail in zip(expected, tails, strict=True)
-        ]
-    return lines

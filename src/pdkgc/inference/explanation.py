@@ -11,9 +11,9 @@ from pdkgc.evidence.features import BEST_RULE, COLUMNS, PREDICTORS
 from pdkgc.evidence.paths import RULE_WEIGHT, supporting_paths
 from pdkgc.evidence.rules import DOUBT
 from pdkgc.graph import Graph
+from pdkgc.graph.facts import ROLES
 from pdkgc.inference.probability import probabilities
 from pdkgc.inference.ranker import Ranker
-from pdkgc.readers.edges import ROLES
 
 _SHOWN = 5
 
@@ -102,15 +102,17 @@ class Explainer:
         def lead(values: torch.Tensor) -> float:
             return float((values * (is_fact.float() - rivals)).sum())
 
-        weights = parts.network.weights()
+        scorer, weights = self.ranker.scorer, parts.network.weights()
+        blind = scorer.bilinear and scorer.unknown_to_bilinear(self.queries, None)[1].any()
+        bilinear = 0.0 if blind else float(parts.bilinear_weight)
         weight = dict(
-            zip(parts.network.predictors, weights / weights.sum() * (1 - parts.bilinear_weight), strict=True)
+            zip(parts.network.predictors, (weights / weights.sum() * (1 - bilinear)).tolist(), strict=True)
         )
-        weight["bilinear"] = parts.bilinear_weight
+        weight["bilinear"] = bilinear
         listed = {
             name: x.cpu().gather(1, torch.from_numpy(ranking.shortlist)) for name, x in ranking.scores.items()
         }
-        lift = {name: float(weight[name]) * lead(listed[name]) for name in PREDICTORS if name in listed}
+        lift = {name: weight[name] * lead(listed[name]) for name in PREDICTORS if name in listed}
         if parts.reranker and ranking.features is not None:
             features, relations = torch.from_numpy(ranking.features), torch.from_numpy(self.queries.relations)
             usual = (features * rivals[..., None]).sum(1, keepdim=True)
@@ -118,7 +120,7 @@ class Explainer:
             first = ranking.first.gather(1, torch.from_numpy(ranking.shortlist))
             lift["mentions"] = round(lead(first - listed["combined"]) - lift["paths"], 3)
             for group, columns in COLUMNS.items():
-                if group != "first":
+                if group != "first" and not (blind and group == "bilinear"):
                     plain = features.clone()
                     plain[..., columns] = usual[..., columns]
                     change = torch.from_numpy(ranking.logits) - parts.reranker(plain, relations)

@@ -5,11 +5,11 @@ import pandas as pd
 
 from pdkgc.adjacency import Queries, as_facts
 from pdkgc.graph import Graph, Vocabulary
+from pdkgc.graph.facts import ROLES
 from pdkgc.graph.vocabulary import AMBIGUOUS, UNKNOWN
 from pdkgc.inference.probability import calibrated, probabilities, query_views, view
 from pdkgc.inference.ranker import Ranker
 from pdkgc.inference.scorer import IMPOSSIBLE
-from pdkgc.readers.edges import ROLES
 
 
 def _table(

@@ -67,6 +67,17 @@ class Ranker:
         """Each symmetric relation to itself, and each with an inverse to that."""
         return mirror_relations(self.parts.graph.facts, len(self.parts.graph.relations))
 
+    def first_stage(
+        self, queries: Queries, targets: np.ndarray, combined: Tensor
+    ) -> tuple[Tensor, np.ndarray, np.ndarray]:
+        """The combined scores raised by mentions and rules, their shortlist, and its path features."""
+        first = combined.cpu().clone()
+        if self.sources.mentions:
+            self.sources.mentions.lift(queries.entities, first.numpy())
+        return first, *shortlist_by_paths(
+            self.graph, self.parts.rules, queries, targets, first.numpy(), self.size, self.direct
+        )
+
     @torch.no_grad()
     def rank(
         self,
@@ -79,14 +90,9 @@ class Ranker:
 
         `cross_validated` is for validation queries, which the re-ranker was fitted on.
         """
-        scores = self.scorer.scores(queries, without_vector)
-        first, reranker = scores["combined"].cpu().clone(), self.parts.reranker
-        if self.sources.mentions:
-            self.sources.mentions.lift(queries.entities, first.numpy())
-        targets = np.full(len(first), -1) if targets is None else targets
-        shortlist, paths = shortlist_by_paths(
-            self.graph, self.parts.rules, queries, targets, first.numpy(), self.size, self.direct
-        )
+        scores, reranker = self.scorer.scores(queries, without_vector), self.parts.reranker
+        targets = np.full(len(queries.entities), -1) if targets is None else targets
+        first, shortlist, paths = self.first_stage(queries, targets, scores["combined"])
         listed = np.take_along_axis(first.numpy(), shortlist, axis=1)
         possible = listed > IMPOSSIBLE / 2
         if not reranker:

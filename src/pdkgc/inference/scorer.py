@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pdkgc.adjacency import Adjacency, Queries
+from pdkgc.hardware import dot_products
 from pdkgc.model.predictors import Entities
 from pdkgc.model.subgraph import Subgraph
 from pdkgc.parts import Parts
@@ -29,6 +30,7 @@ class Scorer:
         self.loops = graph.loops() | (not parts.config.hide_edges)
         self.lock = threading.Lock()  # for the network: a language model's hooks serve one pass at a time
         self.prompts = True  # off while a warm-up is validated
+        self.sharpness = 1.0  # scales every logit
         self.candidates: dict[str, Tensor] = {}
         if self.network:
             self._encode_all()
@@ -88,13 +90,13 @@ class Scorer:
                 )
         if self.bilinear:
             vectors["bilinear"] = self.bilinear.queries(*map(self.tensor, queries[:2]))
-        return {name: rows.float() for name, rows in vectors.items()}
+        return {name: rows.float() * self.sharpness for name, rows in vectors.items()}
 
     @torch.no_grad()
     def logits(self, queries: Queries) -> dict[str, Tensor]:
         """[queries, entities] for each predictor, in fp32."""
         vectors = self.query_vectors(queries)
-        logits = {name: rows @ self.candidates[name].T for name, rows in vectors.items()}
+        logits = {name: dot_products(rows, self.candidates[name]) for name, rows in vectors.items()}
         hiding = np.flatnonzero(queries.hidden >= 0)
         if self.network and len(hiding):  # the hidden answer must not see the edge either
             edges = queries.hidden[hiding]
@@ -113,11 +115,19 @@ class Scorer:
         loopless = np.flatnonzero(~self.loops[queries.relations])
         return np.concatenate([rows, loopless]), np.concatenate([answers, queries.entities[loopless]])
 
+    def unknown_to_bilinear(self, queries: Queries, without_vector: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The entities that have no ComplEx vector, and the queries that get no ComplEx scores.
+
+        Those include a query with a hidden edge, since free vectors remember every fact they were trained on.
+        """
+        absent = self.without_vector if without_vector is None else without_vector
+        return absent, absent[self.tensor(queries.entities)] | self.tensor(queries.hidden >= 0)
+
     @torch.no_grad()
     def scores(self, queries: Queries, without_vector: Tensor | None = None) -> dict[str, Tensor]:
         """Each predictor's log-probabilities of being the missing answer, and their weighted sum.
 
-        ComplEx knows nothing of an entity `without_vector`; there the network's opinion stands in for it.
+        Where ComplEx has no opinion, as of an entity `without_vector`, the network's stands in for it.
         """
         excluded = tuple(map(self.tensor, self.excluded(queries)))
         scores = {}
@@ -131,9 +141,8 @@ class Scorer:
         first, *others = (scores[name] for name in self.network.predictors)
         combined = first.lerp(others[0], weights[1]) if others else first
         if self.bilinear:
-            absent = self.without_vector if without_vector is None else without_vector
-            if absent.any():
-                either = absent | absent[self.tensor(queries.entities), None]
-                scores["bilinear"] = torch.where(either, combined, scores["bilinear"])
+            absent, blind = self.unknown_to_bilinear(queries, without_vector)
+            if absent.any() or blind.any():
+                scores["bilinear"] = torch.where(absent | blind[:, None], combined, scores["bilinear"])
             combined = combined.lerp(scores["bilinear"], self.parts.bilinear_weight)
         return scores | {"combined": combined}

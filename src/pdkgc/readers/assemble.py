@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Notes, Vocabulary
-from pdkgc.graph.facts import distinct, no_facts
+from pdkgc.graph.facts import ROLES, distinct, no_facts
 from pdkgc.graph.split import split
-from pdkgc.readers.edges import ROLES, Edges, named_ends
+from pdkgc.readers.edges import Edges, named_ends
 from pdkgc.readers.headers import find_column, plain
 from pdkgc.readers.table import cleaned, encode
 from pdkgc.readers.texts import Texts, text_frame

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Notes
+from pdkgc.graph.facts import ROLES
 from pdkgc.readers.files import suffix_of
 from pdkgc.readers.formats import as_path, read_tabular
 from pdkgc.readers.headers import content_columns, find_column, headed, plain, record_columns
 from pdkgc.readers.table import TEXT, Rows, Table, string_array
 
-ROLES = ("head", "relation", "tail")
 UNNAMED_RELATION = "related_to"
 Columns = str | Sequence[str | int] | None
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from pdkgc.errors import PdkgcError
 from pdkgc.graph import Graph, Notes
+from pdkgc.graph.facts import ROLES
 from pdkgc.readers.assemble import UNSPLIT, Contents, assemble, split_graph, with_texts
 from pdkgc.readers.downloads import BENCHMARKS, benchmark_folder
-from pdkgc.readers.edges import ROLES, Columns, read_edges
+from pdkgc.readers.edges import Columns, read_edges
 from pdkgc.readers.files import suffix_of
 from pdkgc.readers.folders import read_folder
 from pdkgc.readers.formats import as_path, is_path

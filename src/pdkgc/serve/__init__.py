@@ -34,6 +34,8 @@ def serve(model: Completer, *, host: str = "127.0.0.1", port: int = 8000, token:
     except (OSError, OverflowError) as error:
         raise PdkgcError(f"cannot listen on {name}:{port}: {error}") from error
     with listener:
+        # Connections inherit this. Without it, each answer's body waits 40 ms for the ACK of its header.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{name}:{listener.getsockname()[1]}"
         # Browsers never send a fragment, so the token stays out of requests' addresses and logs.
         fragment = f"#token={quote(token, safe='')}" if token else ""

@@ -84,7 +84,7 @@ def api_routes(model: "Completer") -> APIRouter:
         """The likeliest missing facts that have no decision yet. The first call runs `discover`."""
         return _records(missing.pending(**query.model_dump()))
 
-    @router.get("/audit", response_model=list[schemas.Proposal])
+    @router.get("/audit", response_model=list[schemas.Doubtful])
     def audit(query: Annotated[schemas.AuditFilter, Query()]) -> Any:
         """The known facts most likely to be wrong that have no decision yet. The first call runs `audit`."""
         return _records(doubtful.pending(**query.model_dump()))

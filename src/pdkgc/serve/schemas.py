@@ -97,6 +97,10 @@ class Proposal(NamedFact):
     evidence: str
 
 
+class Doubtful(Proposal):
+    doubt: float
+
+
 class Decision(NamedFact):
     verdict: Verdict
     time: str

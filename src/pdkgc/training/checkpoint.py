@@ -29,7 +29,7 @@ class Progress:
     step: int = 0
     mark: int = 0  # eighths of the stage that have been validated
     best_mrr: float = -1.0
-    stale: int = 0  # validations since the best
+    stale: int = 0  # validations in a row that were clearly below the best
     sample: int = 0  # validation queries that the time allows; 0 until measured
     validation_seconds: float = 0.0
     splits: int = 1  # parts of a batch, raised when memory runs out

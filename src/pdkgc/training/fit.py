@@ -3,6 +3,8 @@
 import dataclasses
 import math
 import re
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,11 +27,13 @@ from pdkgc.training.calibration import fit_calibrator
 from pdkgc.training.checkpoint import Checkpoint, Progress, run_key
 from pdkgc.training.loop import Stage
 from pdkgc.training.objectives import BilinearObjective, NetworkObjective
-from pdkgc.training.run import Run
+from pdkgc.training.rehearsal import resplits
+from pdkgc.training.run import Callback, Run
 
 _CALIBRATION_FACTS = 2000
 _PROJECTION_SAMPLE = 30_000
 _SECONDS_AFTER_INTERRUPT = 15.0
+_FITTING_SECONDS = 4e-3  # of the re-ranker, for each query
 
 
 def _text_vectors(
@@ -118,17 +122,21 @@ class Training:
 
     def complete(self) -> None:
         parts, run = self.parts, self.run
-        if self.config.rerank and "paths" not in self.config.left_out:
-            run.report("step", stage="rules", done=0.0, elapsed=0.0)
-            budget = min(MOST_MINED_WALKS, 3e5 * (self.config.time or math.inf))
-            parts.rules = mine(self.sources.graph, self.config.path_length, budget, self.config.seed)
+        self._mine_rules()
         saving = 2.0 + 4e-9 * (parts.text.nbytes + sum(p.nbytes for p in parts.parameters()))
         end = 0.99 * run.limit - saving
         with run.catching_interrupt():
-            self._train_stages(run.world.agree(end - self._fusion_seconds(end)))
+            stages_end = run.world.agree(end - self._fusion_seconds(end))
+            self._train_stages(stages_end)
             if run.world.rank == 0 and len(parts.graph.valid):
-                self._fuse(min(end, run.now() + _SECONDS_AFTER_INTERRUPT) if run.interrupted else end)
+                self._fuse(stages_end, end)
         parts.history = run.history
+
+    def _mine_rules(self) -> None:
+        if self.config.rerank and "paths" not in self.config.left_out:
+            self.run.report("step", stage="rules", done=0.0, elapsed=0.0)
+            budget = min(MOST_MINED_WALKS, 3e5 * (self.config.time or math.inf))
+            self.parts.rules = mine(self.sources.graph, self.config.path_length, budget, self.config.seed)
 
     def _fusion_seconds(self, end: float) -> float:
         """The time to keep for fusion, from timing some queries, which also compiles the kernels."""
@@ -151,7 +159,7 @@ class Training:
         if not self.config.rerank:
             return encoding + min(calibration, 0.03 * left) + 200 * per_query
         examples = min(count, fusion.MOST_QUERIES)
-        return encoding + min(0.35 * left, calibration + examples * (1.4 * per_query + 4e-3) + 4)
+        return encoding + min(0.35 * left, calibration + examples * (1.4 * per_query + _FITTING_SECONDS) + 4)
 
     def _train_stages(self, end: float) -> None:
         parts, run, resumed = self.parts, self.run, self.resumed
@@ -171,28 +179,71 @@ class Training:
             stage.save()
             resumed = self.resumed = None
 
-    def _fuse(self, end: float) -> None:
+    def _rehearse(self, graph: Graph, end: float, most: int, on_step: Callback) -> fusion.Examples:
+        """Train afresh on another split, and rank its held-out queries."""
+        run = Run(self.run.started)
+
+        def relay(event: dict[str, Any]) -> None:
+            run.interrupted = self.run.interrupted
+            on_step(event)
+
+        run.callback = relay
+        parts = Parts(self.config, graph, self.parts.lm, self.parts.text, self.parts.hardware)
+        parts.bilinear_weight.copy_(self.parts.bilinear_weight)
+        training = Training(parts, run)
+        training._mine_rules()
+        training._train_stages(end)
+        ranker = Ranker(parts, training.sources)
+        return fusion.gather_examples(ranker, most, lambda: run.now() < end and not run.interrupted).leading()
+
+    def _rehearsals(self, end: float) -> list[fusion.Examples]:
+        """As many as fit before `end`, with the time that the re-ranker will need for their queries."""
+        run, graph, began, found = self.run, self.parts.graph, self.run.now(), []
+        wanted = fusion.MOST_QUERIES - 2 * len(graph.valid)
+        seconds = 1.3 * (run.history[-1]["seconds"] - run.history[0]["seconds"])
+
+        def on_step(_: dict[str, Any]) -> None:
+            elapsed = run.now() - began
+            expected = min(self.config.rehearsals * seconds, end - began)
+            run.report("step", stage="rehearsal", done=min(elapsed / expected, 0.99), elapsed=elapsed)
+
+        for other in islice(resplits(graph, self.sources.graph, self.config.seed), self.config.rehearsals):
+            now, most = run.now(), min(wanted, 2 * len(other.valid))
+            end -= most * _FITTING_SECONDS
+            if most < len(other.valid) or now + seconds > end or run.interrupted or run.failure:
+                break
+            examples = self._rehearse(other, end, most, on_step)
+            if not run.interrupted:
+                found.append(examples)
+            wanted, seconds = wanted - len(examples.features), run.now() - now
+        return found
+
+    def _fuse(self, spare_until: float, end: float) -> None:
         parts, run, graph = self.parts, self.run, self.parts.graph
         torch.manual_seed(self.config.seed)
         ranker = Ranker(parts, self.sources)
+        if parts.bilinear:
+            seconds = _SECONDS_AFTER_INTERRUPT if run.interrupted else end - run.now()
+            fusion.choose_bilinear_weight(ranker, self.truth, int(np.clip(100 * seconds, 256, 4000)))
+        rehearsed = self._rehearsals(spare_until) if self.config.rehearsals else []
         began = run.now()
+        if run.interrupted:
+            end = min(end, began + _SECONDS_AFTER_INTERRUPT)
 
         def used() -> float:
             share = (run.now() - began) / max(end - began, 1e-6)
             run.report("step", stage="fusion", done=min(share, 1.0), elapsed=run.now() - began)
             return share
 
-        if parts.bilinear:
-            fusion.choose_bilinear_weight(ranker, self.truth, int(np.clip(100 * (end - began), 256, 4000)))
         if parts.reranker:
             examples = fusion.gather_examples(ranker, fusion.MOST_QUERIES, lambda: used() < 0.5)
             gathered = min(used(), 0.6)
             cpu = Hardware.choose("cpu", self.config.precision)
             figures = fusion.fit_reranker(
-                parts.reranker, examples, cpu, lambda: (used() - gathered) / (0.82 - gathered)
+                parts.reranker, examples, rehearsed, cpu, lambda: (used() - gathered) / (0.82 - gathered)
             )
-            run.record("fusion", **figures)
-            del examples
+            run.record("fusion", **figures, rehearsals=len(rehearsed))
+            del examples, rehearsed
         held_out = len(graph.valid) + len(graph.test)
         parts.calibrator.missing_share.fill_(held_out / len(graph.train))
         sample = sample_candidates(

@@ -33,6 +33,11 @@ class Examples(NamedTuple):
     wrong: Tensor  # [queries, shortlist]
     answers: Tensor  # [queries] how many there are, on the shortlist or not; 0 for a blinded copy
 
+    def leading(self) -> "Examples":
+        """The places that the re-ranker trains on, of the queries with an answer there."""
+        rows = self.right[:, :_TRAINED_ON].any(1)
+        return Examples(*((x[:, :_TRAINED_ON] if x.ndim > 1 else x)[rows] for x in self))
+
 
 def choose_bilinear_weight(ranker: Ranker, truth: Adjacency, count: int) -> None:
     parts, options = ranker.parts, np.linspace(0, 1, 6)
@@ -90,7 +95,7 @@ def gather_examples(ranker: Ranker, most: int, go_on: Callable[[], bool]) -> Exa
 
 def _fit_member(
     member: Member,
-    standard: Tensor,
+    first: Tensor,
     examples: Examples,
     rows: Tensor,
     hardware: Hardware,
@@ -105,7 +110,6 @@ def _fit_member(
     ]
     optimizer = torch.optim.AdamW(groups, fused=True)
     steps = int(np.clip(_EPOCHS * len(rows) / _BATCH, *_STEPS))
-    first = examples.features[:, :_TRAINED_ON, FIRST_SCORE].contiguous()
     member.train()
     for step in range(steps):
         if (done := max(step / steps, spent())) >= 1:
@@ -115,14 +119,12 @@ def _fit_member(
         batch = rows[torch.randint(len(rows), (_BATCH,))]
         with hardware.autocast():
             logits = first[batch] + member(
-                standard.index_select(0, batch), first[batch], examples.relations[batch]
+                examples.features.index_select(0, batch), first[batch], examples.relations[batch]
             )
         # Each answer competes with the wrong candidates only, as in a filtered ranking.
-        rivals = logits.masked_fill(~examples.wrong[batch, :_TRAINED_ON], IMPOSSIBLE).logsumexp(
-            1, keepdim=True
-        )
+        rivals = logits.masked_fill(~examples.wrong[batch], IMPOSSIBLE).logsumexp(1, keepdim=True)
         misses = -(_LENIENCE * F.logsigmoid(logits - rivals)).expm1() / _LENIENCE
-        loss = (misses * examples.right[batch, :_TRAINED_ON]).sum() / _BATCH
+        loss = (misses * examples.right[batch]).sum() / _BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -137,26 +139,28 @@ def shortlist_mrr(logits: Tensor, examples: Examples) -> float:
 
 
 def fit_reranker(
-    reranker: Reranker, examples: Examples, hardware: Hardware, spent: Callable[[], float]
+    reranker: Reranker,
+    examples: Examples,
+    rehearsed: list[Examples],
+    hardware: Hardware,
+    spent: Callable[[], float],
 ) -> dict[str, float]:
-    """`spent` gives the share of the allowed time that is gone. Returns cross-validated figures."""
+    """`spent` gives the share of the allowed time that is gone. The figures are cross-validated."""
     sample = examples.features[:: len(examples.features) // 2000 + 1].flatten(0, 1)
     spread = sample.std(0)
     reranker.mean.copy_(sample.mean(0))
     reranker.scale.copy_(torch.where(spread > 1e-4, 1 / spread.clamp_min(0.05), 0))
-    standard = torch.cat(
-        [
-            reranker.standardise(part[:, :_TRAINED_ON]).to(hardware.dtype)
-            for part in examples.features.split(1024)
-        ]
-    )
+    taught = Examples(*map(torch.cat, zip(examples.leading(), *rehearsed, strict=True)))
+    taught_first = taught.features[..., FIRST_SCORE].clone()
+    standard = [reranker.standardise(part).to(hardware.dtype) for part in taught.features.split(1024)]
+    taught = taught._replace(features=torch.cat(standard))
     first = examples.features[..., FIRST_SCORE]
     corrections, count = torch.zeros_like(first), len(reranker.members)
     for fold, member in enumerate(reranker.members):
         assert isinstance(member, Member)
-        rows = ((examples.folds != fold) & examples.right[:, :_TRAINED_ON].any(1)).nonzero()[:, 0]
+        rows = (taught.folds != fold).nonzero()[:, 0]
         if len(rows):
-            _fit_member(member, standard, examples, rows, hardware, lambda: spent() * count - fold)  # noqa: B023
+            _fit_member(member, taught_first, taught, rows, hardware, lambda: spent() * count - fold)  # noqa: B023
         with torch.no_grad():
             for part in (examples.folds == fold).nonzero()[:, 0].split(1024):
                 corrections[part] = member(

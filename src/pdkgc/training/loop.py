@@ -22,6 +22,7 @@ from pdkgc.training.world import World
 CHECKPOINT_SECONDS = 40.0
 _MARKS = 8
 _WARM_RATE = 0.2
+_DECLINE = 0.99
 _LONG_EPOCH = 1000  # steps; such epochs are each validated
 _VALIDATION_QUERIES = 3000
 _VALIDATION_SHARE = 0.012  # of a stage's time, for each validation
@@ -175,9 +176,10 @@ class Stage:
             progress.stage, step=progress.step, epoch=epoch, loss=loss, mrr=mrr["combined"], predictors=mrr
         )
 
-        progress.stale += 1
+        # A plateau goes on, since the falling learning rate still brings a gain.
+        progress.stale = progress.stale + 1 if mrr["combined"] < _DECLINE * progress.best_mrr else 0
         if mrr["combined"] > progress.best_mrr:
-            progress.best_mrr, progress.stale = mrr["combined"], 0
+            progress.best_mrr = mrr["combined"]
             self.best = {name: value.clone() for name, value in self.objective.state_dict().items()}
         progress.finished |= progress.stale >= (self.config.patience or math.inf)
         return None

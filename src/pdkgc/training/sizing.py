@@ -83,6 +83,7 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "bilinear_relations": float(np.clip(len(graph.relations) / 200, 0.2, 1.0)),
         "text_width": min(128 if large else 384, lm.width) if lm else 0,
         "text_layers": -1,
+        "rehearsals": 0 if config.epochs or config.prompts or not config.rerank else 4,
     }
     if lm:
         affordable = (

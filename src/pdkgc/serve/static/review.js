@@ -87,7 +87,10 @@ function tag(fact) {
   return text && html("span", { class: `tag ${text}` }, text);
 }
 
-const chance = (fact) => fact.probability != null && html("span", { class: "chance" }, percent(fact.probability));
+function chance({ doubt, probability }) {
+  if (doubt != null) return html("span", { class: "chance" }, `${percent(doubt)} doubt`);
+  return probability != null && html("span", { class: "chance" }, percent(probability));
+}
 
 function drawList() {
   $("#facts").replaceChildren(...state.facts.map((fact, index) =>

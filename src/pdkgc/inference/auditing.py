@@ -1,0 +1,52 @@
+"""The known facts most likely to be wrong.
+
+A low chance of being missing does not make a fact wrong: in a sparse relation every fact has one. So its
+likelihood, with its edge hidden, is set against that of an end drawn from those that its relation takes.
+"""
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import expit, logit
+
+from pdkgc.adjacency import Queries, both_ways
+from pdkgc.inference.discovery import OnProgress, fact_table
+from pdkgc.inference.probability import probabilities
+from pdkgc.inference.ranker import Ranker
+
+_WRONG_SHARE = 0.02
+
+
+def _narrower_queries(ranker: Ranker, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each fact as the query with fewer possible answers, and their count. It shows up either wrong end."""
+    graph = ranker.graph
+    choices = np.bincount((graph.run_keys % graph.relation_count) ^ 1, minlength=graph.relation_count)
+    tail_queries, head_queries = np.split(both_ways(facts), 2)
+    inverse = choices[head_queries[:, 1]] < choices[tail_queries[:, 1]]
+    asked = np.where(inverse[:, None], head_queries, tail_queries)
+    return asked, choices[asked[:, 1]]
+
+
+@torch.no_grad()
+def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) -> pd.DataFrame:
+    graph = ranker.parts.graph
+    facts = graph.facts if relation is None else graph.facts[graph.facts[:, 1] == relation]
+    asked, choices = _narrower_queries(ranker, facts)
+    likelihood, expected = np.empty(len(facts)), np.empty(len(facts), np.int64)
+    for batch in ranker.scorer.batches(len(facts)):
+        entities, relations, answers = np.ascontiguousarray(asked[batch].T)
+        queries = Queries(entities, relations, ranker.graph.find(entities, relations, answers))
+        # The re-ranker tells the best candidates apart, and knows little of the poor ones.
+        first, shortlist, _ = ranker.first_stage(queries, answers, ranker.scorer.scores(queries)["combined"])
+        likelihood[batch] = first.log_softmax(1).numpy()[np.arange(len(answers)), answers]
+        expected[batch] = shortlist[:, 0]
+        progress(batch.stop / len(facts))
+    odds = logit(_WRONG_SHARE) - likelihood - np.log(choices)
+    order = np.argsort(-odds, kind="stable")[:top]
+    lines = []
+    for (_, directed, answer), other in zip(asked[order], expected[order], strict=True):
+        end = "head" if directed % 2 else "tail"
+        likelier = f"a likelier {end} is {graph.entities.names[other]}"
+        lines.append(f"no other {end} is likelier" if other == answer else likelier)
+    table = fact_table(ranker, facts[order], probabilities(ranker, facts[order]), lines)
+    return table.assign(doubt=expit(odds[order]))
