@@ -40,13 +40,13 @@ def in_parallel(function: Callable[..., Any], count: int, *arguments: Any) -> li
 
 
 def common_size(count: int) -> int:
-    """`count`, raised by at most 3%. oneDNN compiles a product anew for each shape, which can double its cost."""
+    """`count`, raised by at most 3%. oneDNN compiles a product for each shape, which can double its cost."""
     unit = 1 << max(count.bit_length() - 6, 0)
     return -(-count // unit) * unit
 
 
 def dot_products(rows: Tensor, others: Tensor) -> Tensor:
-    """`rows @ others.T` in fp32, with no gradient. On AMD processors, oneDNN takes under half of MKL's time."""
+    """`rows @ others.T` in fp32, with no gradient. On AMD CPUs, oneDNN takes under half of MKL's time."""
     if rows.is_cpu and torch.backends.mkldnn.is_available() and others.numel() > 1 << 18:
         return F.linear(rows.to_mkldnn(), others).to_dense()
     return rows @ others.T

@@ -14,17 +14,24 @@ from pdkgc.inference.discovery import OnProgress, fact_table
 from pdkgc.inference.probability import probabilities
 from pdkgc.inference.ranker import Ranker
 
-_WRONG_SHARE = 0.02
+_WRONG_SHARE = 0.02  # half of them in the place of a true fact, and half beside the true ones
 
 
 def _narrower_queries(ranker: Ranker, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each fact as the query with fewer possible answers, and their count. It shows up either wrong end."""
-    graph = ranker.graph
-    choices = np.bincount((graph.run_keys % graph.relation_count) ^ 1, minlength=graph.relation_count)
+    holders = ranker.sources.patterns.holders  # a query's possible answers are the holders of its inverse
     tail_queries, head_queries = np.split(both_ways(facts), 2)
-    inverse = choices[head_queries[:, 1]] < choices[tail_queries[:, 1]]
+    inverse = holders[tail_queries[:, 1]] < holders[head_queries[:, 1]]
     asked = np.where(inverse[:, None], head_queries, tail_queries)
-    return asked, choices[asked[:, 1]]
+    return asked, holders[asked[:, 1] ^ 1]
+
+
+def _surplus(ranker: Ranker, asked: np.ndarray) -> np.ndarray:
+    """How much likelier a query is to gain this answer by error than in truth, as a second birthplace is."""
+    graph, (entities, relations, _) = ranker.graph, asked.T
+    others = graph.answer_counts(entities, relations) - 1
+    usual = np.bincount(graph.relation)[relations] / ranker.sources.patterns.holders[relations]
+    return np.where(others > 0, usual / ranker.sources.gaps.at(entities, relations, others), 1.0)
 
 
 @torch.no_grad()
@@ -41,7 +48,7 @@ def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) 
         likelihood[batch] = first.log_softmax(1).numpy()[np.arange(len(answers)), answers]
         expected[batch] = shortlist[:, 0]
         progress(batch.stop / len(facts))
-    odds = logit(_WRONG_SHARE) - likelihood - np.log(choices)
+    odds = logit(_WRONG_SHARE) - likelihood + np.log((1 + _surplus(ranker, asked)) / (2 * choices))
     order = np.argsort(-odds, kind="stable")[:top]
     lines = []
     for (_, directed, answer), other in zip(asked[order], expected[order], strict=True):

@@ -1,0 +1,39 @@
+"""Queries a second in the network's training step, with the default settings or those given as key=value.
+
+python benchmarks/step_speed.py GRAPH [key=value ...]
+"""
+
+import json
+import math
+import sys
+import time
+
+import pdkgc
+from pdkgc.hardware import Hardware
+from pdkgc.training.checkpoint import Progress
+from pdkgc.training.fit import Training, new_parts
+from pdkgc.training.loop import Stage
+from pdkgc.training.objectives import NetworkObjective
+from pdkgc.training.run import Run
+
+WARM_UP, TIMED = 40, 150
+
+
+def main(source, *settings):
+    config, run = pdkgc.Config.of(**dict(word.split("=", 1) for word in settings)), Run(time.monotonic())
+    parts = new_parts(pdkgc.read(source), config, Hardware.choose(config.device, config.precision), run)
+    training = Training(parts, run)
+    stage = Stage(parts, NetworkObjective(parts, training.sources.graph), training.truth, run, "")
+    stage.progress = Progress("network", 0, math.inf)
+    for step in range(WARM_UP + TIMED):
+        if step == WARM_UP:
+            began = run.now()
+        stage._step(0.0)
+    float(stage.losses[-1])  # waits for a GPU
+    seconds = (run.now() - began) / TIMED
+    queries = len(training.sources.graph.target) / stage.epoch_steps
+    print(json.dumps({"step ms": round(1000 * seconds, 1), "queries a second": round(queries / seconds)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if len(sys.argv) > 1 else sys.exit(__doc__)
