@@ -57,19 +57,29 @@ def calibration_error(probability, truth):
     return np.abs(np.bincount(bands, probability - truth)).sum() / len(truth)
 
 
+def best_threshold(probability, truth):
+    options = np.append(np.quantile(probability, np.linspace(0, 1, 1001)), np.inf)
+    return options[np.argmax([((probability >= option) == truth).mean() for option in options])]
+
+
 def negatives(folder, data):
     trained = Completer.load(folder)
-    model, scored = without_held_out(trained), {}
+    model, scored, relations = without_held_out(trained), {}, {}
     for split in ("valid", "test"):
-        true, false = (
-            model.score(Path(data, name))["probability"]
-            for name in (f"{split}.txt", f"{split}_negatives.txt")
-        )
-        scored[split] = np.concatenate([true, false]), np.arange(len(true) + len(false)) < len(true)
+        true, false = (model.score(Path(data, f"{split}{kind}.txt")) for kind in ("", "_negatives"))
+        rows = pd.concat([true, false])
+        scored[split] = rows["probability"].to_numpy(copy=True), np.arange(len(rows)) < len(true)
+        relations[split] = rows["relation"].to_numpy()
     probability, truth = scored["valid"]
-    options = np.quantile(probability, np.linspace(0, 1, 1001))
-    threshold = options[np.argmax([((probability >= option) == truth).mean() for option in options])]
+    threshold = best_threshold(probability, truth)
     accuracy = {split: ((p >= threshold) == truth).mean() for split, (p, truth) in scored.items()}
+    own = {
+        relation: best_threshold(probability[same], truth[same])
+        for relation in set(relations["valid"])
+        if (same := relations["valid"] == relation).any()
+    }
+    accepted = scored["test"][0] >= [own.get(relation, threshold) for relation in relations["test"]]
+    accuracy["test, a threshold for each relation"] = (accepted == scored["test"][1]).mean()
 
     # These files are half true, and candidate facts are not: refit the log-odds to that base rate.
     line = torch.tensor([1.0, 0.0], dtype=torch.double, requires_grad=True)
