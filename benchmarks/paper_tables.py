@@ -52,7 +52,7 @@ TABLES = {
     "figure3": (["wn18rr", "fb15k-237"], ["CSProm-KG non-LAR", "PDKGC no Disen", "PDKGC single", "PDKGC"]),
 }
 PAPER_SCALE = {"wn18rr": (2, 200), "fb15k-237": (4, 80), "codex-l": (4, 80)}  # components and epochs
-SMALL = {"epochs": 1, "batch": 256, "answers": 8, "lr": 2e-3, "lr_decay": True, "text_tokens": 32}
+SMALL = {"epochs": 1, "batch": 64, "answers": 32, "lr": 2e-3, "lr_decay": True, "text_tokens": 32}
 DEGREES = [-1, 0, 5, 10, 20, 50, 100, float("inf")]
 
 

@@ -11,10 +11,11 @@ import time
 import pdkgc
 from pdkgc.hardware import Hardware
 from pdkgc.training.checkpoint import Progress
-from pdkgc.training.fit import Training, new_parts
+from pdkgc.training.fit import Training
 from pdkgc.training.loop import Stage
 from pdkgc.training.objectives import NetworkObjective
 from pdkgc.training.run import Run
+from pdkgc.training.start import new_parts
 
 WARM_UP, TIMED = 40, 150
 

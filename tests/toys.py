@@ -90,8 +90,8 @@ def untrained(graph, **settings):
     import time
 
     from pdkgc.hardware import Hardware
-    from pdkgc.training.fit import new_parts
     from pdkgc.training.run import Run
+    from pdkgc.training.start import new_parts
 
     config = pdkgc.Config.of(**settings)
     return new_parts(graph, config, Hardware.choose("cpu", config.precision), Run(time.monotonic()))

@@ -29,8 +29,9 @@ from pdkgc.parts import Parts
 from pdkgc.readers import read, read_facts, read_texts
 from pdkgc.reviews import Reviews
 from pdkgc.training import checkpoint
-from pdkgc.training.fit import Training, continued_parts, new_parts
+from pdkgc.training.fit import Training
 from pdkgc.training.run import Callback, Run
+from pdkgc.training.start import continued_parts, new_parts
 from pdkgc.training.world import World
 
 P = ParamSpec("P")

@@ -165,6 +165,7 @@ class Stage:
                 / (run.now() - began_rest + 1e-6)
                 * 128
             )
+            allowed = min(allowed, sizing.spare_queries(self.config, self.parts.graph) / _MARKS)
             progress.sample = run.world.agree(int(np.clip(allowed, 256, _VALIDATION_QUERIES)))
             found += measure(self.asked[256 : progress.sample])
         found = [part for part in found if part]

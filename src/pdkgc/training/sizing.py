@@ -97,6 +97,13 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
     return dataclasses.replace(config, **sized, lm=lm.name if lm else "none"), lm
 
 
+def spare_queries(config: Config, graph: Graph) -> float:
+    """Queries that validation, or calibration, may score. With prompts they would outweigh a short run."""
+    if not (config.prompts and config.epochs):
+        return math.inf
+    return config.epochs * 2 * len(graph.train) / config.answers / 4
+
+
 def most_steps(config: Config, graph: Graph, stage: str, steps_per_epoch: int) -> int:
     """Beyond this a stage gains nothing on validation data, whatever time is left."""
     if config.epochs:
