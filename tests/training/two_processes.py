@@ -1,6 +1,8 @@
 """Run under torchrun: saves what two processes compute, for the test to compare with one."""
 
+import atexit
 import math
+import os
 import sys
 import time
 from pathlib import Path
@@ -30,7 +32,15 @@ def gradients_and_metrics(lm):
     return found
 
 
+def fail_if_gloo_still_runs():
+    """A thread of gloo that outlives the interpreter aborts the process, but only now and then."""
+    if any("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm")):
+        print("gloo's threads are still running at exit", flush=True)
+        os._exit(1)
+
+
 if __name__ == "__main__":
+    atexit.register(fail_if_gloo_still_runs)  # registered first, so it runs last
     lm, folder = sys.argv[1], Path(sys.argv[2])
     found = gradients_and_metrics(lm)
     if World.join(torch.device("cpu")).rank == 0:

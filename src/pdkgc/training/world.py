@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -31,6 +32,8 @@ class World:
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return cls()
         if not distributed.is_initialized():
+            # Imported any later, as an optimiser would, it keeps the group alive in its default arguments.
+            importlib.import_module("torch.distributed.nn")
             if device.type == "cuda":
                 torch.cuda.set_device(device)
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
