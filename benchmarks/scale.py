@@ -1,9 +1,12 @@
 """The time and peak memory of each stage, on a generated graph.
 
-python benchmarks/scale.py --entities 1000000 --time 60m
+    python benchmarks/scale.py --entities 1000000 --time 60m [-o MODEL]
+
+Only 1,000 test facts are kept, so that every size answers as many queries.
 """
 
 import argparse
+import dataclasses
 import resource
 import tempfile
 import time
@@ -31,6 +34,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, default=10_000)
     parser.add_argument("--time", default="2m")
+    parser.add_argument("-o", "--output", type=Path)
     arguments = parser.parse_args()
     current = {}
 
@@ -45,12 +49,16 @@ def main():
         print("| Stage | Time | Peak memory so far |\n|---|---|---|")
         with timed("read"):
             graph = pdkgc.read(Path(scratch, "graph"))
+        graph = dataclasses.replace(graph, test=graph.test[:1000])
+        folder = arguments.output or Path(scratch, "model")
+        began = time.monotonic()
         with timed("train, in all"):
             model = pdkgc.Completer.fit(graph, time=arguments.time, callback=watch)
+            watch({"event": "step", "stage": "end", "seconds": time.monotonic() - began})
         with timed("save"):
-            model.save(Path(scratch, "model"))
+            model.save(folder)
         with timed("load"):
-            model = pdkgc.Completer.load(Path(scratch, "model"))
+            model = pdkgc.Completer.load(folder)
         with timed("evaluate"):
             ranks = model.ranks(baseline=False).query("direction == 'tail'")
         with timed("first predict"):

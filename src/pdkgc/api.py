@@ -229,7 +229,16 @@ class Completer:
             raise PdkgcError("this model was trained without text, so it cannot answer from text")
         name, _, description = text.partition(":")
         row = pd.DataFrame({"id": [_STRANGER], "name": [name.strip()], "description": [description.strip()]})
-        return Completer(self._parts.on(updates.with_additions(self.graph, None, row)))
+        model = Completer(self._parts)
+        model._all_knowing = self._ranker
+        model._extend(None, row)
+        return model
+
+    def _extend(self, triples: pd.DataFrame | None, texts: pd.DataFrame | None) -> None:
+        parts = self._parts.on(updates.with_additions(self.graph, triples, texts))
+        if self._all_knowing:
+            self._all_knowing = Ranker(parts, sources_for(parts, parts.graph.facts), self._all_knowing.scorer)
+        self._parts = parts
 
     @_one_at_a_time
     def score(self, facts: Any, **reading: Any) -> pd.DataFrame:
@@ -277,8 +286,7 @@ class Completer:
         triples = None if facts is None else read_facts(facts, columns=columns, encoding=encoding)[1]
         texts = None if entities is None else read_texts(entities, encoding=encoding)
         before = self.graph
-        self._parts = self._parts.on(updates.with_additions(before, triples, texts))
-        self._all_knowing = None
+        self._extend(triples, texts)
         return {
             "facts": len(self.graph.added) - len(before.added),
             "entities": len(self.graph.entities) - len(before.entities),

@@ -17,6 +17,8 @@ from torch.nn import functional as F
 
 from pdkgc.errors import PdkgcError
 
+_FEW_ROWS, _BLOCK = 16, 1024
+
 # Kernels release the GIL and `in_parallel` splits them: numba's own pool would fight torch's for the cores.
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
     cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy"
@@ -45,9 +47,27 @@ def common_size(count: int) -> int:
     return -(-count // unit) * unit
 
 
+@kernel
+def _stream_products(blocks: np.ndarray, rows: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
+    for block in blocks:
+        for other in range(block * _BLOCK, min((block + 1) * _BLOCK, len(others))):
+            for row in range(len(rows)):
+                total = np.float32(0)
+                for place in range(rows.shape[1]):
+                    total += rows[row, place] * others[other, place]
+                out[row, other] = total
+
+
 def dot_products(rows: Tensor, others: Tensor) -> Tensor:
-    """`rows @ others.T` in fp32, with no gradient. On AMD CPUs, oneDNN takes under half of MKL's time."""
-    if rows.is_cpu and torch.backends.mkldnn.is_available() and others.numel() > 1 << 18:
+    """`rows @ others.T` in fp32, with no gradient."""
+    if not rows.is_cpu or others.numel() <= 1 << 18:
+        return rows @ others.T
+    if len(rows) <= _FEW_ROWS:  # libraries repack `others` first, which costs more than such a product
+        out = np.empty((len(rows), len(others)), np.float32)
+        arrays = rows.contiguous().numpy(), others.contiguous().numpy(), out
+        in_parallel(_stream_products, -(-len(others) // _BLOCK), *arrays)
+        return torch.from_numpy(out)
+    if torch.backends.mkldnn.is_available():  # on recent AMD CPUs it takes under half of MKL's time
         return F.linear(rows.to_mkldnn(), others).to_dense()
     return rows @ others.T
 

@@ -55,9 +55,9 @@ def sources_for(parts: Parts, facts: np.ndarray) -> Sources:
 class Ranker:
     """Ranks with the facts of `sources` known, and no others."""
 
-    def __init__(self, parts: Parts, sources: Sources) -> None:
+    def __init__(self, parts: Parts, sources: Sources, earlier: Scorer | None = None) -> None:
         self.parts, self.sources, self.graph = parts, sources, sources.graph
-        self.scorer = Scorer(parts, self.graph)
+        self.scorer = Scorer(parts, self.graph, earlier=earlier)
         self.describer = Describer(self.scorer, sources)
         self.size = min(parts.config.shortlist, self.graph.entity_count)
         self.direct = "direct" not in parts.config.left_out

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from pdkgc.adjacency import Adjacency, Queries
 from pdkgc.hardware import dot_products
@@ -14,15 +15,20 @@ from pdkgc.model.subgraph import Subgraph
 from pdkgc.parts import Parts
 
 IMPOSSIBLE = -1e4  # finite, so that a query with no possible answer gives no NaN
-_ENCODED_AT_ONCE = 1 << 14
+_ENCODED_AT_ONCE = 1 << 13
 _SCORES_AT_ONCE = 1 << 22
 _NEIGHBOURS = 64
 
 
 class Scorer:
     @torch.no_grad()
-    def __init__(self, parts: Parts, graph: Adjacency, only: str | None = None) -> None:
-        """`only` keeps to the "network" or the "bilinear" predictor."""
+    def __init__(
+        self, parts: Parts, graph: Adjacency, only: str | None = None, earlier: "Scorer | None" = None
+    ) -> None:
+        """`only` keeps to the "network" or the "bilinear" predictor.
+
+        `earlier` is the scorer from before some facts or entities were added, whose encodings are reused.
+        """
         self.parts, self.graph, self.device = parts, graph, parts.hardware.device
         self.network = parts.network if only != "bilinear" else None
         self.bilinear = parts.bilinear if only != "network" else None
@@ -33,21 +39,39 @@ class Scorer:
         self.sharpness = 1.0  # scales every logit
         self.candidates: dict[str, Tensor] = {}
         if self.network:
-            self._encode_all()
+            self._encode(earlier)
         if self.bilinear:
             self.candidates["bilinear"] = self.bilinear.entities().detach()
             self.without_vector = ~self.candidates["bilinear"].any(1)
 
-    def _encode_all(self) -> None:
+    def _encode(self, earlier: "Scorer | None") -> None:
         network, count = self.parts.network, self.graph.entity_count
         self.components = torch.empty(count, *network.learner.shape, device=self.device)
-        for start in range(0, count, _ENCODED_AT_ONCE):
-            entities = network.encode(self.subgraph(np.arange(start, min(start + _ENCODED_AT_ONCE, count))))
-            self.components[start : start + _ENCODED_AT_ONCE] = entities.components
+        if earlier:
+            self.components[: len(earlier.components)] = earlier.components
+            new = count - len(earlier.components)
+            self.candidates = {
+                name: F.pad(earlier.candidates[name], (0, 0, 0, new)) for name in network.predictors
+            }
+        pending = self._changed_since(earlier) if earlier else np.arange(count)
+        for start in range(0, len(pending), _ENCODED_AT_ONCE):
+            entities = network.encode(self.subgraph(pending[start : start + _ENCODED_AT_ONCE]))
+            self.components.index_copy_(0, entities.ids, entities.components)
             for name, rows in network.candidates(entities).items():
                 if name not in self.candidates:
                     self.candidates[name] = rows.new_empty(count, rows.shape[1])
-                self.candidates[name][start : start + _ENCODED_AT_ONCE] = rows
+                self.candidates[name].index_copy_(0, entities.ids, rows)
+
+    def _changed_since(self, earlier: "Scorer") -> np.ndarray:
+        """The entities that can see a new fact or new text through the learner's layers."""
+        graph, old = self.graph, earlier.graph.entity_count
+        changed, degrees = np.ones(graph.entity_count, bool), np.diff(graph.offsets)
+        changed[:old] = (self.parts.text[:old] != earlier.parts.text).any(1)
+        linked = np.flatnonzero(degrees[:old] != np.diff(earlier.graph.offsets))
+        for _ in range(self.parts.config.graph_layers):
+            changed[graph.target[np.repeat(changed, degrees)]] = True
+            changed[linked] = True
+        return np.flatnonzero(changed)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -133,7 +157,7 @@ class Scorer:
         scores = {}
         for name, logits in self.logits(queries).items():
             logits[excluded] = IMPOSSIBLE
-            scores[name] = logits.log_softmax(1)
+            scores[name] = torch.log_softmax(logits, 1, out=logits)
         if not self.network:
             return scores | {"combined": scores["bilinear"]}
         weights = self.network.weights()
