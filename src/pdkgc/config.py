@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pdkgc.errors import PdkgcError
-from pdkgc.presets import PRESETS
+from pdkgc.presets import PRESETS, SHORT_RUN_SECONDS
 
 EVIDENCE_KINDS = ("paths", "direct", "mentions", "patterns", "likeness", "neighbours", "reverse")
 _PAPER_SYMBOLS = {
@@ -126,7 +126,8 @@ class Config:
         preset = given.get("preset", "default")
         if not isinstance(preset, str) or preset not in PRESETS:
             raise PdkgcError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-        return cls.restored(PRESETS[preset].settings | given)
+        short = 0 < seconds(given.get("time", 0)) < SHORT_RUN_SECONDS and "lr" not in given
+        return cls.restored((PRESETS[preset].for_short_run() if short else PRESETS[preset].settings) | given)
 
     @classmethod
     def restored(cls, settings: Mapping[str, Any]) -> "Config":

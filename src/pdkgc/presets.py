@@ -7,6 +7,9 @@ class Preset(NamedTuple):
     summary: str
     settings: dict[str, Any]
 
+    def for_short_run(self) -> dict[str, Any]:
+        return self.settings | (_SHORT_RUN if self.settings.get("prompts") else {})
+
 
 _PAPER: dict[str, Any] = {
     "lm": "google-bert/bert-large-uncased",
@@ -40,6 +43,9 @@ _PLAIN_VECTORS = {"components": 1, "graph_layers": 0, "independence": 0.0}
 # The paper gives no training settings for its baselines; these are usual ones, not tuned.
 _QUICK = {"lr": 1e-3, "lr_decay": True, "answers": 8}
 _NO_TEXT = _PAPER | _QUICK | {"lm": "none", "prompts": False, "textual": "none", "lr": 3e-3, "batch": 256}
+# The paper's rate is made for hundreds of thousands of steps, and learns nothing in a few hundred.
+SHORT_RUN_SECONDS = 3600
+_SHORT_RUN = _QUICK | {"lr": 2e-3, "batch": 32}
 
 PRESETS = {
     "default": Preset("Graph learner over text, ComplEx, evidence and a re-ranker; sizes itself", {}),

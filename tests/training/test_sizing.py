@@ -42,3 +42,15 @@ def test_the_encoder_follows_the_time(sized):
 def test_text_that_is_not_english_gets_a_multilingual_model(sized):
     graph = chain(200, "ist ein Ding, das in einer sehr langen Kette nach dem anderen kommt und nicht endet")
     assert sized(graph).lm == sizing.MULTILINGUAL_ENCODER
+
+
+def test_the_papers_schedule_gives_way_only_to_a_short_limit_with_no_rate():
+    def schedule(**settings):
+        config = pdkgc.Config.of(**{"preset": "paper"} | settings)
+        return config.lr, config.batch, config.answers, config.lr_decay
+
+    assert schedule() == schedule(time="1h") == schedule(epochs=1) == (1e-4, 64, 1, False)
+    assert schedule(time="2m", lr=1e-3) == (1e-3, 64, 1, False)
+    assert schedule(time="2m") == (2e-3, 32, 8, True)
+    assert schedule(time="2m", batch=100)[1] == 100
+    assert schedule(preset="conve", time="2m") == schedule(preset="conve")

@@ -78,7 +78,7 @@ class Scorer:
 
     def batches(self, count: int) -> Iterator[slice]:
         """Slices of `count` queries whose scores fit in a fixed amount of memory."""
-        most = 128 if self.network and self.network.encoder else 256
+        most = 64 if self.network and self.network.encoder else 256
         size = min(most, max(16, _SCORES_AT_ONCE // self.graph.entity_count))
         return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
