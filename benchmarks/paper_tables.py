@@ -75,7 +75,8 @@ def trained(graph, row, arguments):
 
 def accuracy(model):
     result = model.evaluate()
-    figures = {f"[{name[0].upper()}]": each["mrr"] for name, each in result["predictors"].items()}
+    figures = dict.fromkeys(["[T]", "[S]", "[C]"], float("nan"))
+    figures |= {f"[{name[0].upper()}]": each["mrr"] for name, each in result["predictors"].items()}
     return figures | {name: result[name] for name in ("hits@1", "hits@3", "hits@10")}
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -94,11 +95,26 @@ def verbs(model, client, scratch):
     }
 
 
+def crowd(model, client, clients=16):
+    """Many clients ask at once, and each answer is compared with the API's."""
+    asked = as_ids(model.graph, model.graph.test[: 10 * clients])[["head", "relation"]].to_dict("records")
+    began = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        replies = list(pool.map(lambda query: client.get("predict", params=query), asked))
+    rate = len(asked) / (time.perf_counter() - began)
+    wrong = sum(
+        reply.is_error or [row["id"] for row in reply.json()] != model.predict(**query)["id"].tolist()
+        for query, reply in zip(asked, replies, strict=True)
+    )
+    print(f"{clients} clients: {rate:.0f} requests a second, {wrong} of {len(asked)} failed or differed")
+
+
 def main(source, *wanted):
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(source, Path(scratch, "model"))
         model = Completer.load(folder)
         with server(folder) as client:
+            crowd(model, client)
             print("| Verb | API | Command | HTTP |\n|---|---:|---:|---:|")
             for name, (repeats, call, words, request) in verbs(model, client, Path(scratch)).items():
                 if (wanted and words[0] not in wanted) or ("--text" in words and model.config.lm == "none"):

@@ -12,6 +12,7 @@ import pdkgc
 from pdkgc.adjacency import Queries
 from pdkgc.inference.scorer import Scorer
 from pdkgc.model import hooked
+from pdkgc.model.predictors import FrozenText, QueryState
 from pdkgc.text.language_model import FAMILIES
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
@@ -79,3 +80,14 @@ def test_an_unsupported_model_is_refused_by_name(toy, bert, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "deberta-v2"}))
     with pytest.raises(pdkgc.PdkgcError, match="'deberta-v2' model; the supported families are bert"):
         untrained(toy, lm=tmp_path / "lm")
+
+
+def test_long_text_vectors_do_not_blow_up_the_textual_scores():
+    def spread(length):
+        torch.manual_seed(0)
+        text = length * torch.nn.functional.normalize(torch.randn(200, 64))
+        state = QueryState(None, None, None, None, None, mask=text, trunk=None)
+        return (FrozenText(64, text).queries(state) @ text.T).std().item()
+
+    assert spread(40) == pytest.approx(spread(8), rel=1e-3)
+    assert spread(4) == pytest.approx(spread(8) / 4, rel=1e-3)

@@ -41,7 +41,7 @@ class Network(nn.Module):
 
         self.predictors: dict[str, Predictor] = {}
         if config.textual == "frozen":
-            self.predictors["textual"] = FrozenText(lm_width, text_width)
+            self.predictors["textual"] = FrozenText(lm_width, text)
         elif config.textual == "classifier":
             self.predictors["textual"] = Classifier(config, lm_width, entity_count)
         elif config.textual == "cosine":

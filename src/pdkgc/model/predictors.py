@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from pdkgc.config import Config
 from pdkgc.model.layers import Dropout, Table
 
+_LONGEST_TEXT = 8.0  # the norm of a text vector that needs no scaling
+
 
 class Entities(NamedTuple):
     """Some entities, after the graph learner."""
@@ -51,12 +53,17 @@ class Predictor(nn.Module):
 
 
 class FrozenText(Predictor):
-    def __init__(self, lm_width: int, text_width: int) -> None:
+    """Its matrix is scaled down where states are long, as a decoder's are, or every step would overshoot."""
+
+    scale: Tensor
+
+    def __init__(self, lm_width: int, text: Tensor) -> None:
         super().__init__()
-        self.output = nn.Linear(lm_width, text_width, bias=False)
+        self.output = nn.Linear(lm_width, text.shape[1], bias=False)
+        self.register_buffer("scale", (_LONGEST_TEXT / text[:1000].norm(dim=1).mean()).clamp_max(1).square())
 
     def queries(self, state: QueryState) -> Tensor:
-        return self.output(state.mask)
+        return self.output(state.mask) * self.scale
 
     def candidates(self, entities: Entities) -> Tensor:
         return entities.text
