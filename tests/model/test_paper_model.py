@@ -10,7 +10,7 @@ import pdkgc
 from pdkgc.adjacency import Queries, both_ways
 from pdkgc.inference.scorer import Scorer
 from pdkgc.model import edge_products
-from pdkgc.model.layers import Dropout
+from pdkgc.model.layers import Dropout, tanh
 from pdkgc.text.vectors import encode
 from pdkgc.training.objectives import NetworkObjective
 
@@ -149,3 +149,13 @@ def test_bf16_scores_stay_close_to_fp32(toy, bert):
     for name, scores in exact.items():
         assert half[name].dtype == torch.float32
         assert np.corrcoef(scores.flatten(), half[name].flatten())[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_fast_tanh_matches_torch_with_its_gradient(dtype, monkeypatch):
+    monkeypatch.setattr("pdkgc.model.layers._CACHED", 7)
+    inputs = torch.cat([torch.linspace(-4, 4, 36), torch.tensor([-200, -1e-3, 1e-3, 200])])
+    inputs = inputs.to(dtype).view(5, 8).T.requires_grad_()
+    fast, plain = tanh(inputs), inputs.tanh()
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), inputs) for each in (fast, plain)))

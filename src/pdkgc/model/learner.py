@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from pdkgc.config import Config
 from pdkgc.model.edge_products import edge_dot, edge_sum
-from pdkgc.model.layers import BatchNorm, Dropout, Table
+from pdkgc.model.layers import BatchNorm, Dropout, Table, tanh
 from pdkgc.model.subgraph import Block, Subgraph
 
 
@@ -43,7 +43,7 @@ class AttentionLayer(nn.Module):
         crossover = self.relation_weights().unflatten(1, self.shape) * (relations.float()[:, None] + 1)
         summed = edge_sum(block.outputs, attention, crossover, inputs, block.rows).to(components.dtype)
         if self.own is None:
-            return self.norm(summed.flatten(1)).tanh().view_as(summed)
+            return tanh(self.norm(summed.flatten(1))).view_as(summed)
         return self.norm(summed + self.own(components[: block.outputs].flatten(1)).view_as(summed))
 
 
@@ -82,7 +82,7 @@ class GraphLearner(nn.Module):
             if not self.from_learned:
                 return vectors[:, None]
             mapped.append(self.from_learned(vectors))
-        return sum(mapped[1:], mapped[0]).tanh().unflatten(1, self.shape)
+        return tanh(sum(mapped[1:], mapped[0])).unflatten(1, self.shape)
 
     def relation_vectors(self) -> list[Tensor]:
         """The relations as each layer reads them, then as the last one leaves them."""

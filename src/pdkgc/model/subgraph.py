@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -54,9 +55,12 @@ class Subgraph(NamedTuple):
 
 
 def _appended(entities: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`entities` followed by the wanted ones that it lacks, and each wanted one's place in that."""
-    both = np.concatenate([entities, wanted])
-    distinct, place, inverse = np.unique(both, return_index=True, return_inverse=True)
-    new = place >= len(entities)
-    place[new] = len(entities) + np.arange(new.sum())
-    return np.concatenate([entities, distinct[new]]), place[inverse[len(entities) :]]
+    """`entities` followed by the wanted ones that it lacks, and each wanted one's place in that.
+
+    They come in the order that they are wanted in, so a pass over the edges reads memory in order.
+    """
+    codes, distinct = pd.factorize(np.concatenate([entities, wanted]))
+    firsts = np.unique(codes[: len(entities)], return_index=True)[1]
+    new = distinct[len(firsts) :]
+    places = np.concatenate([firsts, len(entities) + np.arange(len(new))])
+    return np.concatenate([entities, new]), places[codes[len(entities) :]]
