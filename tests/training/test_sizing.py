@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 import torch
@@ -5,13 +7,22 @@ from toys import random_graph
 
 import pdkgc
 from pdkgc.hardware import Hardware
-from pdkgc.text.language_model import LanguageModelInfo
+from pdkgc.text.language_model import LanguageModel, LanguageModelInfo
 from pdkgc.training import sizing
 
 
 @pytest.fixture
 def sized(monkeypatch):
-    monkeypatch.setattr(sizing, "locate", lambda name: LanguageModelInfo(name, "", "bert", 384, 6))
+    def locate(name):
+        return LanguageModelInfo(
+            name, "", "bert", *((768, 12) if name == sizing.STRONG_ENCODER else (384, 6))
+        )
+
+    def tokenize(_, texts, limit):
+        return [re.findall(r"[a-z]+|\S", text)[:limit] for text in texts]
+
+    monkeypatch.setattr(sizing, "locate", locate)
+    monkeypatch.setattr(LanguageModel, "tokenize", tokenize)
     monkeypatch.setattr(Hardware, "flops", 6e11)
     hardware = Hardware(torch.device("cpu"), torch.float32)
     return lambda graph, **settings: sizing.resolve(pdkgc.Config.of(**settings), graph, hardware)[0]
@@ -37,6 +48,15 @@ def test_the_encoder_follows_the_time(sized):
     assert (long.lm, long.start, long.bilinear_rank) == (sizing.STRONG_ENCODER, "text", 0)
     assert (short.lm, short.text_layers) == (sizing.SMALL_ENCODER, -1)
     assert 0 <= tiny.text_layers < 6
+
+
+def test_text_is_costed_by_its_tokens_and_not_its_length(sized):
+    prose, code = (chain(30_000, f"one of the {text} things") for text in ("quite " * 10, "1-2-3 " * 10))
+    assert [sized(graph, time="10m").lm for graph in (prose, code)] == [
+        sizing.STRONG_ENCODER,
+        sizing.SMALL_ENCODER,
+    ]
+    assert [sized(graph, time="1m").text_layers for graph in (prose, code)] == [-1, 2]
 
 
 def test_text_that_is_not_english_gets_a_multilingual_model(sized):

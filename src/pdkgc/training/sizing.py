@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from pdkgc.config import Config
 from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
-from pdkgc.text.language_model import LanguageModelInfo, locate
+from pdkgc.text.language_model import LanguageModel, LanguageModelInfo, locate
 
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 STRONG_ENCODER = "sentence-transformers/all-mpnet-base-v2"
@@ -20,6 +21,7 @@ _DENSE = 5  # training facts for each entity
 _LARGE = 200_000  # entities
 _ENCODING_SHARE = 0.36  # of the time
 _SAMPLE = 2000
+_LETTERS_A_TOKEN = 5  # in plain English
 
 
 def is_dense(graph: Graph) -> bool:
@@ -42,11 +44,21 @@ def _has_words(graph: Graph) -> bool:
     return len(wordings) > max(1, len(texts) / 20)
 
 
-def _encoding_seconds(graph: Graph, config: Config, hardware: Hardware, width: int, depth: int) -> float:
-    tokens = np.mean(
-        [min(len(text) / 4.5 + 2, config.text_tokens) for text in _sample(graph.entities.texts())]
-    )
-    return float(len(graph.entities) * tokens * 24 * width**2 * depth / hardware.flops)
+def _affordable_share(
+    graph: Graph, config: Config, hardware: Hardware, seconds: float, lm: LanguageModelInfo | None
+) -> float:
+    """How much of `lm` can read the text in its share of the time; with None, a guess for the strong one.
+
+    Only the tokenizer knows the cost: Chinese, codes and rare names take several times the tokens of prose.
+    """
+    texts, limit = _sample(graph.entities.texts()), config.text_tokens - 2
+    if lm:
+        lengths = [len(ids) for ids in LanguageModel(lm, hardware).tokenize(texts, limit)]
+    else:
+        lengths = [min(len(text) // _LETTERS_A_TOKEN, limit) for text in texts]
+    width, depth = (lm.width, lm.depth) if lm else _STRONG_SHAPE
+    operations = len(graph.entities) * (np.mean(lengths) + 2) * 24 * width**2 * depth
+    return float(_ENCODING_SHARE * seconds * hardware.flops / operations)
 
 
 def _choose_encoder(graph: Graph, config: Config, hardware: Hardware, seconds: float) -> str:
@@ -54,9 +66,10 @@ def _choose_encoder(graph: Graph, config: Config, hardware: Hardware, seconds: f
         return "none"
     if graph.language() != "en":
         return MULTILINGUAL_ENCODER
-    affordable = _encoding_seconds(graph, config, hardware, *_STRONG_SHAPE) < _ENCODING_SHARE * seconds
+    share = partial(_affordable_share, graph, config, hardware, seconds)
     # A short run should not start with the larger download.
-    return STRONG_ENCODER if affordable and seconds >= 180 and not config.prompts else SMALL_ENCODER
+    hopeful = seconds >= 180 and not config.prompts and share(None) >= 1
+    return STRONG_ENCODER if hopeful and share(locate(STRONG_ENCODER)) >= 1 else SMALL_ENCODER
 
 
 def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, LanguageModelInfo | None]:
@@ -85,12 +98,9 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "text_layers": -1,
         "rehearsals": 0 if config.epochs or config.prompts or not config.rerank else 4,
     }
-    if lm:
-        affordable = (
-            _ENCODING_SHARE * seconds / _encoding_seconds(graph, config, hardware, lm.width, lm.depth)
-        )
-        if affordable < 1 and (config.time or not config.epochs):
-            sized["text_layers"] = int(affordable * lm.depth)
+    if lm and config.text_layers is None and (config.time or not config.epochs):
+        share = _affordable_share(graph, config, hardware, seconds, lm)
+        sized["text_layers"] = int(share * lm.depth) if share < 1 else -1
     sized = {key: value for key, value in sized.items() if getattr(config, key) is None}
     if not lm:
         sized |= {"text_width": 0} | ({"textual": "none"} if config.textual == "cosine" else {})
