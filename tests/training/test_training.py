@@ -67,6 +67,16 @@ def test_changing_test_facts_changes_no_score_or_shortlist(toy, bert):
     torch.testing.assert_close(first.final(), second.final(), rtol=0, atol=0)
 
 
+def test_mapped_text_vectors_give_the_same_model(toy, bert, tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "SHARD", 50)
+    held = Completer.fit(toy, lm=bert, epochs=1, **QUICK)
+    monkeypatch.setattr("pdkgc.training.start._MAPPED_FROM", 0)
+    mapped = Completer.fit(toy, output=tmp_path, lm=bert, epochs=1, **QUICK)
+    assert isinstance(mapped._parts.text, np.memmap)
+    np.testing.assert_array_equal(mapped._parts.text, held._parts.text)
+    assert Completer.load(tmp_path).evaluate() == held.evaluate()
+
+
 def test_rehearsals_hold_out_other_training_facts_with_their_mirrors(toy):
     def among(facts):
         return set(map(tuple, facts.tolist()))

@@ -53,13 +53,12 @@ def encode_cached(lm: LanguageModel, texts: list[str], config: Config) -> np.nda
     folder = cache_folder() / "text"
     path = folder / f"{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()}.npy"
     with suppress(OSError, ValueError, EOFError):
-        return np.load(path, mmap_mode="r")
+        return np.load(path)
     vectors = encode(lm, texts, config).astype(np.float16)
     with suppress(OSError, PdkgcError):  # a cache that cannot be written costs time only
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(path) as temporary, temporary.open("wb") as file:
             np.save(file, vectors)
-        return np.load(path, mmap_mode="r")
     return vectors
 
 

@@ -3,6 +3,8 @@
 import dataclasses
 import math
 import re
+import tempfile
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -19,30 +21,44 @@ from pdkgc.training import sizing
 from pdkgc.training.run import Run
 
 _PROJECTION_SAMPLE = 30_000
+_MAPPED_FROM = 200_000  # texts
+
+
+def _encoded_shards(lm: LanguageModel, texts: list[str], config: Config, run: Run) -> Iterator[np.ndarray]:
+    """In order. Each process encodes one shard of a round, and all of them get every one."""
+    world, began = run.world, run.now()
+    for start in range(0, len(texts), world.size * vectors.SHARD):
+        run.report("step", stage="text", done=start / len(texts), elapsed=run.now() - began)
+        if world.agree(run.now() > run.limit) and start:
+            raise PdkgcError(
+                f"the time ran out while {lm.info.name} read the text; raise --time or choose a smaller --lm"
+            )
+        mine = texts[start + world.rank * vectors.SHARD : start + (world.rank + 1) * vectors.SHARD]
+        shards = world.gather(vectors.encode_cached(lm, mine, config) if mine else None)
+        yield from (shard for shard in shards if shard is not None)
+
+
+def _stacked(shards: Iterator[np.ndarray], count: int, run: Run) -> np.ndarray:
+    """One table of `count` rows. A large one is mapped from a nameless file, so a kill leaves no trace."""
+    if count < _MAPPED_FROM:
+        return np.concatenate(list(shards))
+    # The model's folder is on a disk, where the system's temporary one may be in memory.
+    with tempfile.TemporaryFile(dir=run.folder if run.world.rank == 0 else None) as file:
+        for shard in shards:
+            file.write(shard.tobytes())
+        file.flush()
+        return np.memmap(file, shard.dtype, "c", shape=(count, shard.shape[1]))
 
 
 def _text_vectors(
     lm: LanguageModel, graph: Graph, config: Config, projection: TextProjection, run: Run
 ) -> np.ndarray:
-    texts = graph.entities.texts()
-    starts, world = range(0, len(texts), vectors.SHARD), run.world
-    shards, began = [], run.now()
-    for round_start in range(0, len(starts), world.size):
-        run.report("step", stage="text", done=round_start / len(starts), elapsed=run.now() - began)
-        if world.agree(run.now() > run.limit) and round_start:
-            raise PdkgcError(
-                f"the time ran out while {lm.info.name} read the text; raise --time or choose a smaller --lm"
-            )
-        rows = slice(
-            (round_start + world.rank) * vectors.SHARD, (round_start + world.rank + 1) * vectors.SHARD
-        )
-        mine_now = vectors.encode_cached(lm, texts[rows], config) if texts[rows] else None
-        shards += [shard for shard in world.gather(mine_now) if shard is not None]
-    projection.fit(np.concatenate([shard[:: len(texts) // _PROJECTION_SAMPLE + 1] for shard in shards]))
-    text = np.empty((len(texts), config.text_width or lm.info.width), np.float32)
-    for start, shard in zip(starts, shards, strict=True):
-        text[start : start + len(shard)] = projection(shard)
-    return text
+    count = len(graph.entities)
+    encoded = _stacked(_encoded_shards(lm, graph.entities.texts(), config, run), count, run)
+    projection.fit(encoded[:: count // _PROJECTION_SAMPLE + 1])
+    return _stacked(
+        map(projection, np.split(encoded, range(vectors.SHARD, count, vectors.SHARD))), count, run
+    )
 
 
 def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Parts:
