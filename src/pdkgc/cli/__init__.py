@@ -1,5 +1,7 @@
 """The command line: parse, call the API, render. Commands import what they need, so `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -20,6 +22,7 @@ for command in (*training.COMMANDS, *asking.COMMANDS):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # spares half a second of collecting what the system is about to free
     try:
         sys.exit(app(prog_name="pdkgc", standalone_mode=False))
     except typer.Abort:

@@ -1,5 +1,6 @@
 """Commands that start from a model."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,6 +27,8 @@ _READABLE = {
 
 
 def _load(folder: Path, device: str | None, output: Path | None = None) -> "Completer":
+    """For a command that answers once and ends."""
+    gc.set_threshold(100_000)  # or the collector searches torch's objects again and again while they load
     from pdkgc.writers import check_output
 
     if output:
@@ -210,7 +213,9 @@ def serve(
     device: o.Device = None,
 ) -> None:
     """Run the JSON API and the review page."""
-    _load(model, device).serve(host, port, token)
+    from pdkgc import Completer
+
+    Completer.load(model, device or "auto").serve(host, port, token)
 
 
 COMMANDS = (evaluate, predict, discover, score, audit, explain, add, export, report, serve)
