@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import expit
 from toys import QUICK, toy_tables
 
 import pdkgc
 from pdkgc import Completer, PdkgcError
+from pdkgc.inference.auditing import _odds_of_error
 from pdkgc.inference.calibrator import VIEW
 from pdkgc.inference.probability import calibrated
 from pdkgc.reviews import Reviews
@@ -114,6 +116,14 @@ def test_audit_finds_the_wrong_fact(gappy):
     assert WRONG in rows(found)
     assert found["doubt"].is_monotonic_decreasing
     assert found["probability"].tolist() == pytest.approx(gappy.score(found[ROLES])["probability"], abs=1e-4)
+
+
+def test_a_surprise_is_doubted_only_where_surprises_are_rare():
+    lead = np.full((2, 200), 50.0)
+    lead[0, :2] = lead[1, :80] = 1e-6
+    odds = _odds_of_error(np.repeat([0, 1], 200), lead.ravel(), np.ones(400)).reshape(2, 200)
+    assert expit(odds[0, 0]) > 0.99
+    assert expit(odds[1, 0]) == pytest.approx(4 / 80, abs=0.01)  # one in 50 of the 200 is wrong
 
 
 def test_a_known_fact_is_judged_without_the_vectors_that_remember_it(own_folder, toy):

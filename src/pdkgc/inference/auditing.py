@@ -7,7 +7,7 @@ likelihood, with its edge hidden, is set against that of an end drawn from those
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from pdkgc.adjacency import Queries, both_ways
 from pdkgc.inference.discovery import OnProgress, fact_table
@@ -15,6 +15,7 @@ from pdkgc.inference.probability import probabilities
 from pdkgc.inference.ranker import Ranker
 
 _WRONG_SHARE = 0.02  # half of them in the place of a true fact, and half beside the true ones
+_ROUNDS, _FORESEEN = 100, 5  # the second is facts added to each relation, so that a rare one can be doubted
 
 
 def _narrower_queries(ranker: Ranker, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,6 +35,20 @@ def _surplus(ranker: Ranker, asked: np.ndarray) -> np.ndarray:
     return np.where(others > 0, usual / ranker.sources.gaps.at(entities, relations, others), 1.0)
 
 
+def _odds_of_error(relations: np.ndarray, lead: np.ndarray, surplus: np.ndarray) -> np.ndarray:
+    """In logs. `lead` is how many times likelier the model finds a fact than a random end is.
+
+    Where more of a relation's facts look random than can be wrong, the rest are true facts that no model
+    foresees, like the capital of a small country. Their share is fitted by expectation-maximisation.
+    """
+    wrong, unforeseen = _WRONG_SHARE / (1 - _WRONG_SHARE) * (1 + surplus) / 2, np.full(len(lead), 0.5)
+    for _ in range(_ROUNDS):
+        true = (1 - unforeseen) * lead + unforeseen
+        of_them, of_all = (np.bincount(relations, part / (true + wrong)) for part in (unforeseen, true))
+        unforeseen = (of_them / (of_all + _FORESEEN))[relations]
+    return np.log(wrong / np.maximum(true, 1e-300))
+
+
 @torch.no_grad()
 def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) -> pd.DataFrame:
     graph = ranker.parts.graph
@@ -48,7 +63,7 @@ def audit(ranker: Ranker, relation: int | None, top: int, progress: OnProgress) 
         likelihood[batch] = first.log_softmax(1).numpy()[np.arange(len(answers)), answers]
         expected[batch] = shortlist[:, 0]
         progress(batch.stop / len(facts))
-    odds = logit(_WRONG_SHARE) - likelihood + np.log((1 + _surplus(ranker, asked)) / (2 * choices))
+    odds = _odds_of_error(facts[:, 1], np.exp(likelihood) * choices, _surplus(ranker, asked))
     order = np.argsort(-odds, kind="stable")[:top]
     lines = []
     for (_, directed, answer), other in zip(asked[order], expected[order], strict=True):

@@ -17,7 +17,7 @@ function reasons({ paths, patterns, mentions }) {
     ...patterns.map((pattern) => line([sentence(pattern.fact), html("div", { class: "muted" }, pattern.text)], "")),
     ...mentions.map((mention) => line(html("q", {}, mention.sentence), `${mention.entity_name} mentions ${mention.name}`)),
   ];
-  return found.length ? lines(found) : html("p", { class: "muted" }, "No path, pattern or mention entered this score.");
+  return found.length ? lines(found) : html("p", { class: "muted" }, "No path, pattern or mention supports this fact.");
 }
 
 export async function evidence(fact) {
