@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from pdkgc.graph import Graph
 from pdkgc.hardware import Hardware
 from pdkgc.text.language_model import LanguageModel, LanguageModelInfo, locate
 
+Share = Callable[[LanguageModelInfo | None], float]
+
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 STRONG_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _STRONG_SHAPE = (768, 12)
 _DENSE = 5  # training facts for each entity
-_LARGE = 200_000  # entities
+LARGE = 200_000  # entities; above it, vectors are narrower and text tables are mapped from disk
 _ENCODING_SHARE = 0.36  # of the time
 _SAMPLE = 2000
 _LETTERS_A_TOKEN = 5  # in plain English
@@ -37,36 +40,39 @@ def _sample(texts: list[str]) -> list[str]:
     return texts[:: max(1, len(texts) // _SAMPLE)]
 
 
-def _has_words(graph: Graph) -> bool:
+def _has_words(texts: list[str]) -> bool:
     """Whether the text tells entities apart: ids like Q42 or gene_17 do not."""
-    texts = _sample(graph.entities.texts())
     wordings = {" ".join(re.findall(r"\b[^\W\d_]{2,}\b", text[:200])) for text in texts}
     return len(wordings) > max(1, len(texts) / 20)
 
 
 def _affordable_share(
-    graph: Graph, config: Config, hardware: Hardware, seconds: float, lm: LanguageModelInfo | None
+    texts: list[str],
+    count: int,
+    config: Config,
+    hardware: Hardware,
+    seconds: float,
+    lm: LanguageModelInfo | None,
 ) -> float:
-    """How much of `lm` can read the text in its share of the time; with None, a guess for the strong one.
+    """How much of `lm` can read `count` such texts in its share of the time; None guesses for the strong one.
 
     Only the tokenizer knows the cost: Chinese, codes and rare names take several times the tokens of prose.
     """
-    texts, limit = _sample(graph.entities.texts()), config.text_tokens - 2
+    limit = config.text_tokens - 2
     if lm:
         lengths = [len(ids) for ids in LanguageModel(lm, hardware).tokenize(texts, limit)]
     else:
         lengths = [min(len(text) // _LETTERS_A_TOKEN, limit) for text in texts]
     width, depth = (lm.width, lm.depth) if lm else _STRONG_SHAPE
-    operations = len(graph.entities) * (np.mean(lengths) + 2) * 24 * width**2 * depth
+    operations = count * (np.mean(lengths) + 2) * 24 * width**2 * depth
     return float(_ENCODING_SHARE * seconds * hardware.flops / operations)
 
 
-def _choose_encoder(graph: Graph, config: Config, hardware: Hardware, seconds: float) -> str:
-    if not (_has_words(graph) or config.prompts or config.lar or config.start in ("text", "both")):
+def _choose_encoder(graph: Graph, texts: list[str], config: Config, seconds: float, share: Share) -> str:
+    if not (_has_words(texts) or config.prompts or config.lar or config.start in ("text", "both")):
         return "none"
     if graph.language() != "en":
         return MULTILINGUAL_ENCODER
-    share = partial(_affordable_share, graph, config, hardware, seconds)
     # A short run should not start with the larger download.
     hopeful = seconds >= 180 and not config.prompts and share(None) >= 1
     return STRONG_ENCODER if hopeful and share(locate(STRONG_ENCODER)) >= 1 else SMALL_ENCODER
@@ -75,10 +81,11 @@ def _choose_encoder(graph: Graph, config: Config, hardware: Hardware, seconds: f
 def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, LanguageModelInfo | None]:
     """`config` with every open setting filled in, and its language model pinned."""
     seconds = config.time or usual_time(graph)
-    name = config.lm or _choose_encoder(graph, config, hardware, seconds)
+    count, dense, texts = len(graph.entities), is_dense(graph), _sample(graph.entities.texts())
+    share = cache(partial(_affordable_share, texts, count, config, hardware, seconds))
+    name = config.lm or _choose_encoder(graph, texts, config, seconds, share)
     lm = None if name == "none" else locate(name)
-    count, dense = len(graph.entities), is_dense(graph)
-    large = count > _LARGE
+    large = count > LARGE
     described = (
         lm is not None and np.mean([bool(text) for text in _sample(graph.entities.descriptions)]) > 0.5
     )
@@ -99,8 +106,7 @@ def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, L
         "rehearsals": 0 if config.epochs or config.prompts or not config.rerank else 4,
     }
     if lm and config.text_layers is None and (config.time or not config.epochs):
-        share = _affordable_share(graph, config, hardware, seconds, lm)
-        sized["text_layers"] = int(share * lm.depth) if share < 1 else -1
+        sized["text_layers"] = int(share(lm) * lm.depth) if share(lm) < 1 else -1
     sized = {key: value for key, value in sized.items() if getattr(config, key) is None}
     if not lm:
         sized |= {"text_width": 0} | ({"textual": "none"} if config.textual == "cosine" else {})

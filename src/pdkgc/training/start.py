@@ -21,7 +21,7 @@ from pdkgc.training import sizing
 from pdkgc.training.run import Run
 
 _PROJECTION_SAMPLE = 30_000
-_MAPPED_FROM = 200_000  # texts
+_MAPPED_FROM = sizing.LARGE
 
 
 def _encoded_shards(lm: LanguageModel, texts: list[str], config: Config, run: Run) -> Iterator[np.ndarray]:
