@@ -12,6 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.extending import overload
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -25,6 +26,36 @@ kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
 )
 # For small helpers of inner loops, where passing a tuple of arrays costs more than the work.
 inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always")
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """For a kernel. numpy has no bf16, so those come as their bits, which `widened` reads."""
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def widened(number: Any) -> Any:
+    """Inside a kernel, the value of an element of `as_array`."""
+    raise NotImplementedError("only compiled code calls this")
+
+
+@overload(widened, strict=False)
+def _widened(number: Any) -> Any:
+    if number == numba.uint16:
+        return lambda number: np.uint32(np.uint32(number) << 16).view(np.float32)
+    return lambda number: number
+
+
+def narrowed(number: Any, array: Any) -> Any:
+    """Inside a kernel, a float32 as an element of this `as_array`."""
+    raise NotImplementedError("only compiled code calls this")
+
+
+@overload(narrowed, strict=False)
+def _narrowed(number: Any, array: Any) -> Any:
+    if array.dtype == numba.uint16:
+        return lambda number, array: np.uint16((np.float32(number).view(np.uint32) + np.uint32(0x8000)) >> 16)
+    return lambda number, array: number
 
 
 @cache

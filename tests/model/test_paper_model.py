@@ -10,7 +10,7 @@ import pdkgc
 from pdkgc.adjacency import Queries, both_ways
 from pdkgc.inference.scorer import Scorer
 from pdkgc.model import edge_products
-from pdkgc.model.layers import Dropout, tanh
+from pdkgc.model.layers import Dropout, tanh_, unit
 from pdkgc.text.vectors import encode
 from pdkgc.training.objectives import NetworkObjective
 
@@ -115,19 +115,28 @@ def test_the_bound_and_its_estimators_train_apart(toy, bert):
     assert [gradient is not None for gradient in of_misfit] == [False] + [True] * 8
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_the_products_for_a_gpu_match_the_kernels(threads, monkeypatch):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("path", ["one thread", "threads", "gpu"])
+def test_attention_over_edges_matches_autograd(path, dtype, monkeypatch):
     torch.manual_seed(0)
-    entities, relations, weights = torch.randn(9, 2, 5), torch.randn(4, 2, 5), torch.randn(30, 2)
-    rows = torch.stack([torch.randint(count, (30,)) for count in (9, 4, 9)])
-    tables = entities, relations, entities
-    monkeypatch.setattr(edge_products, "_EDGES_A_THREAD", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-    torch.testing.assert_close(edge_products.chunked_dot(tables, rows), edge_products._dot(tables, rows))
-    chunked, compiled = ((entities[:0], relations * 0, entities * 0) for _ in range(2))
-    edge_products.chunked_add(chunked, weights, tables, rows)
-    edge_products._add(compiled, weights, tables, rows)
-    torch.testing.assert_close(chunked, compiled)
+    entities = torch.randn(9, 3, 70).to(dtype).requires_grad_()
+    matching, message = (torch.randn(4, 3, 70).div(8).requires_grad_() for _ in range(2))
+    rows = receivers, relations, senders = torch.stack([torch.randint(count, (30,)) for count in (5, 4, 9)])
+    assert (receivers == senders).any()
+    monkeypatch.setattr(edge_products, "_THREADED_FROM", 1 if path == "threads" else 100)
+    monkeypatch.setattr(edge_products, "_is_compiled", lambda rows: path != "gpu")
+    monkeypatch.setattr(edge_products, "_GPU_CHUNK", 7)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+
+    exact = entities.float()
+    weights = (exact[receivers] * matching[relations] * exact[senders]).sum(2, keepdim=True).sigmoid()
+    sums = torch.zeros(5, 3, 70).index_add(0, receivers, weights * message[relations] * exact[senders])
+    plain = sums.to(dtype), exact[:5].to(dtype)
+    fused = edge_products.attend(entities, matching, message, rows, 5, torch.sigmoid)
+    torch.testing.assert_close(fused, plain)
+    inputs, of_outputs = (entities, matching, message), [torch.randn_like(each) for each in plain]
+    gradients = (torch.autograd.grad(each, inputs, of_outputs) for each in (fused, plain))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4 if dtype == torch.float32 else 1e-2)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.4])
@@ -152,10 +161,21 @@ def test_bf16_scores_stay_close_to_fp32(toy, bert):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_fast_tanh_matches_torch_with_its_gradient(dtype, monkeypatch):
-    monkeypatch.setattr("pdkgc.model.layers._CACHED", 7)
-    inputs = torch.cat([torch.linspace(-4, 4, 36), torch.tensor([-200, -1e-3, 1e-3, 200])])
-    inputs = inputs.to(dtype).view(5, 8).T.requires_grad_()
-    fast, plain = tanh(inputs), inputs.tanh()
+def test_the_fast_tanh_matches_torch_with_its_gradient(dtype):
+    inputs = torch.cat(
+        [torch.linspace(-12, 12, 995), torch.tensor([-torch.inf, -1e-3, 1e-3, 200, torch.nan])]
+    )
+    inputs = inputs.to(dtype).view(8, -1).T.requires_grad_()
+    fast, plain = tanh_(inputs.clone()), inputs.tanh()
+    torch.testing.assert_close(fast, plain, atol=1e-6, rtol=0, equal_nan=True)
+    gradients = (torch.autograd.grad(each.sum(), inputs) for each in (fast, plain))
+    torch.testing.assert_close(*gradients, equal_nan=True)
+
+
+def test_unit_rows_match_autograd_and_zero_stays_zero():
+    torch.manual_seed(0)
+    vectors, of_units = torch.randn(2, 6, 9)
+    vectors = (vectors * torch.arange(6)[:, None]).requires_grad_()
+    fast, plain = unit(vectors), vectors / (vectors.square().sum(1, keepdim=True) + 1e-6).sqrt()
     torch.testing.assert_close(fast, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), inputs) for each in (fast, plain)))
+    torch.testing.assert_close(*(torch.autograd.grad(each, vectors, of_units) for each in (fast, plain)))

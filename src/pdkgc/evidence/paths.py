@@ -40,16 +40,17 @@ def _match(
 @kernel
 def _top(scores: np.ndarray, target: int, out: np.ndarray) -> None:
     """The entities with the highest scores, best first. A target that they lack takes the last place."""
-    filled = 0
+    filled, lowest = 0, np.float32(0)
     for entity in range(len(scores)):
         score = scores[entity]
-        if filled < len(out) or score > scores[out[-1]]:
+        if filled < len(out) or score > lowest:
             place = min(filled, len(out) - 1)
             filled += 1
             while place > 0 and scores[out[place - 1]] < score:
                 out[place] = out[place - 1]
                 place -= 1
             out[place] = entity
+            lowest = scores[out[min(filled, len(out)) - 1]]
     for entity in out:
         if entity == target:
             return

@@ -1,131 +1,146 @@
-"""The two products over edges that graph attention needs, with no edges x K x d tensor.
+"""Graph attention's products over edges, with no edges x K x d tensor.
 
-Each edge picks one row from each of three [rows, K, d] tables. `edge_dot` multiplies the three rows and sums
-over d. `edge_sum` multiplies two, weighs them and adds them into the third's row. Each gives the other's
-gradient.
+An edge picks a row from each of three [rows, K, d] tables: its receiver's, its relation's and its sender's.
+A CPU runs compiled loops, which read bf16 as it is. Other devices multiply a chunk of edges at a time.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pdkgc.hardware import in_parallel, kernel
+from pdkgc.hardware import as_array, in_parallel, inlined, kernel, widened
 
 Tables = tuple[Tensor, Tensor, Tensor]
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+Arrays = tuple[np.ndarray, ...]
 _GPU_CHUNK = 1 << 16
-_EDGES_A_THREAD = 40_000  # for fewer, waking a thread costs more than it saves
+_THREADED_FROM = 40_000  # edges; for fewer, waking a thread costs more than it saves
 
 
 @kernel
-def _dot_kernel(part: int, parts: int, out: np.ndarray, tables: Arrays, rows: np.ndarray) -> None:
-    a, b, c = tables
-    for edge in range(len(out) * part // parts, len(out) * (part + 1) // parts):
+def _dot_kernel(components: np.ndarray, out: np.ndarray, tables: Arrays, rows: np.ndarray) -> None:
+    receivers, relations, senders = tables
+    for edge in range(len(out)):
         x, y, z = rows[0, edge], rows[1, edge], rows[2, edge]
-        for k in range(out.shape[1]):
+        for k in components:
             total = np.float32(0)
-            for i in range(a.shape[2]):
-                total += a[x, k, i] * b[y, k, i] * c[z, k, i]
+            for i in range(senders.shape[2]):
+                total += widened(receivers[x, k, i]) * relations[y, k, i] * widened(senders[z, k, i])
             out[edge, k] = total
 
 
+@inlined
+def _add_product(out: np.ndarray, weight: float, first: np.ndarray, second: np.ndarray) -> None:
+    for i in range(len(out)):  # one store a loop, or the compiler does not vectorise it
+        out[i] += weight * widened(first[i]) * widened(second[i])
+
+
 @kernel
-def _add_kernel(
-    part: int, parts: int, outs: Arrays, weights: np.ndarray, tables: Arrays, rows: np.ndarray
-) -> None:
-    # All three in one pass, while the edge's rows are in the cache.
+def _sum_kernel(components: np.ndarray, weights: np.ndarray, tables: Arrays, rows: np.ndarray) -> None:
+    out, relations, senders = tables
     for edge in range(len(weights)):
-        for which in range(3):
-            second, third = (which + 1) % 3, (which + 2) % 3
-            out, b, c = outs[which], tables[second], tables[third]
-            x, y, z = rows[which, edge], rows[second, edge], rows[third, edge]
-            if len(out) * part <= x * parts < len(out) * (part + 1):  # a row belongs to one thread
-                for k in range(weights.shape[1]):
-                    weight = weights[edge, k]
-                    for i in range(out.shape[2] if weight else 0):
-                        out[x, k, i] += weight * b[y, k, i] * c[z, k, i]
+        x, y, z = rows[0, edge], rows[1, edge], rows[2, edge]
+        for k in components:
+            _add_product(out[x, k], weights[edge, k], relations[y, k], senders[z, k])
 
 
-def _compiled(function: Any, *inputs: Any) -> None:
-    def array(value: Any) -> Any:
-        return tuple(map(array, value)) if isinstance(value, tuple) else value.detach().contiguous().numpy()
+@kernel
+def _gradient_kernel(
+    components: np.ndarray, outs: Arrays, of_edges: Arrays, tables: Arrays, rows: np.ndarray
+) -> None:
+    of_entities, of_matching, of_message = outs
+    weights, of_logits = of_edges
+    entities, matching, message, of_sums = tables
+    for edge in range(len(weights)):
+        x, y, z = rows[0, edge], rows[1, edge], rows[2, edge]
+        for k in components:
+            weight, of_logit = weights[edge, k], of_logits[edge, k]
+            _add_product(of_entities[z, k], weight, of_sums[x, k], message[y, k])
+            _add_product(of_message[y, k], weight, of_sums[x, k], entities[z, k])
+            _add_product(of_entities[z, k], of_logit, entities[x, k], matching[y, k])
+            _add_product(of_entities[x, k], of_logit, entities[z, k], matching[y, k])
+            _add_product(of_matching[y, k], of_logit, entities[x, k], entities[z, k])
 
-    arrays = array(inputs)
-    parts = min(torch.get_num_threads(), inputs[-1].shape[1] // _EDGES_A_THREAD + 1)
-    in_parallel(lambda mine: function(mine[0], parts, *arrays), parts)
 
-
-def _dot(tables: Tables, rows: Tensor) -> Tensor:
-    if not rows.is_cpu:
-        return chunked_dot(tables, rows)
-    out = tables[0].new_empty(rows.shape[1], tables[0].shape[1])
-    _compiled(_dot_kernel, out, tables, rows)
-    return out
-
-
-def _add(outs: Tables, weights: Tensor, tables: Tables, rows: Tensor) -> None:
-    """Into each table's own `outs`, the weighted product of the other two. An empty one is skipped."""
-    if rows.is_cpu:
-        _compiled(_add_kernel, outs, weights, tables, rows)
+def _compiled(function: Any, count: int, *inputs: Any) -> None:
+    """Threads share out the `count` components, so no two write the same number."""
+    arrays = [tuple(map(as_array, each)) if isinstance(each, tuple) else as_array(each) for each in inputs]
+    if inputs[-1].shape[1] < _THREADED_FROM:
+        function(np.arange(count), *arrays)
     else:
-        chunked_add(outs, weights, tables, rows)
+        in_parallel(function, count, *arrays)
 
 
-def chunked_dot(tables: Tables, rows: Tensor) -> Tensor:
-    """`_dot_kernel` for devices that numba does not reach."""
-    a, b, c = tables
-    return torch.cat([(a[i] * b[j] * c[k]).sum(-1) for i, j, k in rows.split(_GPU_CHUNK, dim=1)])
+def _is_compiled(rows: Tensor) -> bool:
+    return rows.is_cpu
 
 
-def chunked_add(outs: Tables, weights: Tensor, tables: Tables, rows: Tensor) -> None:
-    """`_add_kernel` for devices that numba does not reach."""
+def _chunked_add(outs: tuple[Tensor | None, ...], weights: Tensor, tables: Tables, rows: Tensor) -> None:
+    """Into each table's own `outs`, the weighted product of the other two."""
     for chunk, part in zip(rows.split(_GPU_CHUNK, dim=1), weights.split(_GPU_CHUNK), strict=True):
         for which, out in enumerate(outs):
-            if len(out):
+            if out is not None:
                 first, second = (tables[other][chunk[other]] for other in range(3) if other != which)
                 out.index_add_(0, chunk[which], part[..., None] * first * second)
 
 
-class _EdgeDot(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(relations, entities, rows)
-        return _dot((entities, relations, entities), rows)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        relations, entities, rows = ctx.saved_tensors
-        of_relations, of_entities = torch.zeros_like(relations), torch.zeros_like(entities)
-        _add((of_entities, of_relations, of_entities), gradient, (entities, relations, entities), rows)
-        return of_relations, of_entities, None
+def edge_dot(tables: Tables, rows: Tensor) -> Tensor:
+    """[edges, K]: the sum over d of the product of each edge's three rows. It has no gradient."""
+    receivers, relations, senders = tables
+    if not _is_compiled(rows):
+        chunks = rows.split(_GPU_CHUNK, dim=1)
+        return torch.cat([(receivers[x] * relations[y] * senders[z]).sum(-1) for x, y, z in chunks]).detach()
+    out = relations.new_empty(rows.shape[1], relations.shape[1])
+    _compiled(_dot_kernel, out.shape[1], out, tables, rows)
+    return out
 
 
-class _EdgeSum(torch.autograd.Function):
+class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor
-    ) -> Tensor:
-        ctx.save_for_backward(weights, relations, entities, rows)
-        out = entities.new_zeros(count, *entities.shape[1:])
-        _add((out, out[:0], out[:0]), weights, (out, relations, entities), rows)
-        return out
+        ctx: Any, entities: Tensor, matching: Tensor, message: Tensor, rows: Tensor, count: int, weigh: Any
+    ) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(entities, matching, message, rows)
+        ctx.logits = edge_dot((entities, matching, entities), rows).requires_grad_()
+        with torch.enable_grad():
+            ctx.weights = weigh(ctx.logits)
+        sums = message.new_zeros(count, *message.shape[1:])
+        if _is_compiled(rows):
+            _compiled(_sum_kernel, sums.shape[1], ctx.weights, (sums, message, entities), rows)
+        else:
+            _chunked_add((sums,), ctx.weights, (sums, message, entities), rows)
+        return sums.to(entities.dtype), entities[:count].clone()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        weights, relations, entities, rows = ctx.saved_tensors
-        tables = gradient.contiguous(), relations, entities
-        of_relations, of_entities = torch.zeros_like(relations), torch.zeros_like(entities)
-        _add((of_entities[:0], of_relations, of_entities), weights, tables, rows)
-        return None, _dot(tables, rows), of_relations, of_entities, None
+    def backward(ctx: Any, of_sums: Tensor, of_own: Tensor) -> tuple[Tensor | None, ...]:
+        entities, matching, message, rows = ctx.saved_tensors
+        of_sums = of_sums.contiguous()
+        of_weights = edge_dot((of_sums, message, entities), rows)
+        (of_logits,) = torch.autograd.grad(ctx.weights, ctx.logits, of_weights)
+        outs = tuple(message.new_zeros(table.shape) for table in (entities, matching, message))
+        outs[0][: len(of_own)] = of_own
+        if _is_compiled(rows):  # both uses of an entity in one pass, since memory is the limit
+            tables = entities, matching, message, of_sums
+            _compiled(_gradient_kernel, entities.shape[1], outs, (ctx.weights, of_logits), tables, rows)
+        else:
+            _chunked_add((outs[0], outs[1], outs[0]), of_logits, (entities, matching, entities), rows)
+            _chunked_add((None, outs[2], outs[0]), ctx.weights, (of_sums, message, entities), rows)
+        return *outs, None, None, None
 
 
-def edge_dot(relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
-    """[edges, K]: the sum over d of entities[rows[0]] * relations[rows[1]] * entities[rows[2]]."""
-    return _EdgeDot.apply(relations, entities, rows)
+def attend(
+    entities: Tensor,
+    matching: Tensor,
+    message: Tensor,
+    rows: Tensor,
+    count: int,
+    weigh: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, Tensor]:
+    """Each receiver's sum of weight * message[relation] * entities[sender], and its own row of `entities`.
 
-
-def edge_sum(count: int, weights: Tensor, relations: Tensor, entities: Tensor, rows: Tensor) -> Tensor:
-    """[count, K, d]: weights * relations[rows[1]] * entities[rows[2]], added into rows[0]."""
-    return _EdgeSum.apply(count, weights, relations, entities, rows)
+    Receivers are the first `count` entities; slicing them outside would cost a second whole gradient.
+    `weigh`, which must have no parameters, makes the weights from `edge_dot((entities, matching, entities))`.
+    """
+    return _Attend.apply(entities, matching, message, rows, count, weigh)

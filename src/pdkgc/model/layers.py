@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_CACHED = 1 << 18  # numbers that stay in the processor's cache from one operation to the next
+from pdkgc.hardware import as_array, kernel, narrowed, widened
+
+_SATURATED = np.float32(9)  # from here on, tanh is 1 in fp32
 
 
 class Table(nn.Module):
@@ -25,23 +28,65 @@ class Table(nn.Module):
         return self.weight if rows is None else F.embedding(rows, self.weight, sparse=self.sparse)
 
 
+def _tanh_polynomials() -> tuple[tuple[np.float32, ...], ...]:
+    """P and Q, highest power first, with tanh x = x P(x²) / Q(x²): Lambert's continued fraction, cut off."""
+    p, q = Polynomial([1.0]), Polynomial([25.0])
+    for odd in range(23, 0, -2):
+        p, q = q, odd * q + Polynomial([0, 1]) * p
+    return tuple(tuple((each.coef[::-1] / q.coef[0]).astype(np.float32)) for each in (p, q))
+
+
+_P, _Q = _tanh_polynomials()
+
+
+@kernel
+def _tanh_kernel(numbers: np.ndarray) -> None:
+    for place in range(len(numbers)):
+        x = widened(numbers[place])
+        x = _SATURATED if x > _SATURATED else -_SATURATED if x < -_SATURATED else x  # keeps a NaN
+        p = q = np.float32(0)
+        for coefficient in _P:
+            p = p * x * x + coefficient
+        for coefficient in _Q:
+            q = q * x * x + coefficient
+        numbers[place] = narrowed(x * p / q, numbers)
+
+
 class _Tanh(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, input: Tensor) -> Tensor:
-        output = torch.empty(input.shape, dtype=input.dtype)
-        for out, part in zip(*(x.reshape(-1).split(_CACHED) for x in (output, input)), strict=True):
-            out.copy_(part.float().mul(2).sigmoid_().mul_(2).sub_(1))
-        ctx.save_for_backward(output)
-        return output
+        _tanh_kernel(as_array(input.view(-1)))
+        ctx.mark_dirty(input)
+        ctx.save_for_backward(input)
+        return input
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
 
 
-def tanh(input: Tensor) -> Tensor:
-    """By way of the sigmoid, which a CPU computes several times as fast."""
-    return _Tanh.apply(input) if input.is_cpu else input.tanh()
+def tanh_(input: Tensor) -> Tensor:
+    """In place. On a CPU it is within 1e-6 of torch's, and several times as fast."""
+    return _Tanh.apply(input.contiguous()) if input.is_cpu else input.tanh_()
+
+
+class _Unit(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+        scales = (torch.linalg.vecdot(vectors, vectors)[:, None] + 1e-6).rsqrt()
+        units = vectors * scales
+        ctx.save_for_backward(units, scales)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        units, scales = ctx.saved_tensors
+        return gradient.addcmul(units, torch.linalg.vecdot(gradient, units)[:, None], value=-1).mul_(scales)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """Rows scaled to length one, in half the passes over memory that autograd would make."""
+    return _Unit.apply(vectors)
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -53,13 +98,14 @@ class BatchNorm(nn.BatchNorm1d):
 
 
 class Dropout(nn.Dropout):
-    """Dropout from 16 random bits a number: on a CPU, drawing torch's own mask costs more than the layers."""
+    """Dropout from 8 random bits a number: on a CPU, drawing torch's own mask costs more than the layers."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
-        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((input.numel() + 3) // 4)
-        draws = torch.from_numpy(bits.view(np.int16))[: input.numel()].view(input.shape)
+        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((input.numel() + 7) // 8)
+        draws = torch.from_numpy(bits.view(np.uint8))[: input.numel()].view(input.shape)
+        dropped = min(round(self.p * 256), 255)
         keep = torch.empty(input.shape, dtype=input.dtype)
-        torch.ge(draws, round(self.p * 65536) - 32768, out=keep)
-        return input * keep.mul_(1 / (1 - self.p))
+        torch.ge(draws, dropped, out=keep)
+        return input * keep.mul_(256 / (256 - dropped))

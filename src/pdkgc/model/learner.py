@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pdkgc.config import Config
-from pdkgc.model.edge_products import edge_dot, edge_sum
-from pdkgc.model.layers import BatchNorm, Dropout, Table, tanh
+from pdkgc.model.edge_products import attend, edge_dot
+from pdkgc.model.layers import BatchNorm, Dropout, Table, tanh_
 from pdkgc.model.subgraph import Block, Subgraph
 
 
@@ -25,10 +25,14 @@ class AttentionLayer(nn.Module):
         self.temperature = config.dim**-0.5 if residual else 1.0
         nn.init.normal_(self.relation_weights.weight, 1.0, 0.3 if residual else 0.1)
 
+    def _matching(self) -> Tensor:
+        return self.relation_weights().unflatten(1, self.shape).square()
+
     def attention(self, components: Tensor, block: Block) -> Tensor:
         """[edges, K]: each component's softmax over an entity's neighbours."""
-        weights = self.relation_weights().unflatten(1, self.shape)
-        logits = edge_dot(weights.square(), components, block.rows)
+        return self._softmax(edge_dot((components, self._matching(), components), block.rows), block)
+
+    def _softmax(self, logits: Tensor, block: Block) -> Tensor:
         logits = F.leaky_relu(logits * self.temperature, 0.2)
         receivers = block.rows[0]
         zeros = logits.new_zeros(block.outputs, logits.shape[1])
@@ -38,13 +42,14 @@ class AttentionLayer(nn.Module):
         return shares / zeros.scatter_add(0, spread, shares).gather(0, spread)
 
     def forward(self, components: Tensor, relations: Tensor, block: Block) -> Tensor:
-        inputs = components.float()
-        attention = self.dropout(self.attention(inputs, block))
+        def weigh(logits: Tensor) -> Tensor:
+            return self.dropout(self._softmax(logits, block))
+
         crossover = self.relation_weights().unflatten(1, self.shape) * (relations.float()[:, None] + 1)
-        summed = edge_sum(block.outputs, attention, crossover, inputs, block.rows).to(components.dtype)
+        summed, own = attend(components, self._matching(), crossover, block.rows, block.outputs, weigh)
         if self.own is None:
-            return tanh(self.norm(summed.flatten(1))).view_as(summed)
-        return self.norm(summed + self.own(components[: block.outputs].flatten(1)).view_as(summed))
+            return tanh_(self.norm(summed.flatten(1))).view_as(summed)
+        return self.norm(summed + self.own(own.flatten(1)).view_as(summed))
 
 
 class GraphLearner(nn.Module):
@@ -82,7 +87,7 @@ class GraphLearner(nn.Module):
             if not self.from_learned:
                 return vectors[:, None]
             mapped.append(self.from_learned(vectors))
-        return tanh(sum(mapped[1:], mapped[0])).unflatten(1, self.shape)
+        return tanh_(sum(mapped[1:], mapped[0])).unflatten(1, self.shape)
 
     def relation_vectors(self) -> list[Tensor]:
         """The relations as each layer reads them, then as the last one leaves them."""

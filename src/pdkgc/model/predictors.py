@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pdkgc.config import Config
-from pdkgc.model.layers import Dropout, Table
+from pdkgc.model.layers import Dropout, Table, unit
 
 _LONGEST_TEXT = 8.0  # the norm of a text vector that needs no scaling
 
@@ -122,10 +122,6 @@ class QueryTrunk(nn.Module):
         return self.dropout(F.gelu(hidden + shift) * (1 + gate))
 
 
-def _unit(vectors: Tensor) -> Tensor:
-    return vectors * ((vectors * vectors).sum(1, keepdim=True) + 1e-6).rsqrt()
-
-
 class Cosine(Predictor):
     """Cosine, times a learned temperature, in the space of the components."""
 
@@ -144,10 +140,10 @@ class Cosine(Predictor):
 
     def queries(self, state: QueryState) -> Tensor:
         moved = self.scaling(state.relations) * self.own(state.known) + self.output(state.trunk)
-        return _unit(moved) * self.log_temperature.exp()
+        return unit(moved) * self.log_temperature.exp()
 
     def candidates(self, entities: Entities) -> Tensor:
-        return _unit(self.own(entities))
+        return unit(self.own(entities))
 
 
 class TextCosine(Cosine):
@@ -166,4 +162,4 @@ class TextCosine(Cosine):
         return entities.text
 
     def candidates(self, entities: Entities) -> Tensor:
-        return _unit(entities.text + self.correction(entities))
+        return unit(entities.text + self.correction(entities))
