@@ -1,12 +1,16 @@
 """Queries a second in the network's training step, with the default settings or those given as key=value.
 
 python benchmarks/step_speed.py GRAPH [key=value ...]
+
+A bare matrix product is timed between the steps, since a shared host's speed changes by the minute.
 """
 
 import json
 import math
 import sys
 import time
+
+import torch
 
 import pdkgc
 from pdkgc.hardware import Hardware
@@ -17,7 +21,7 @@ from pdkgc.training.objectives import NetworkObjective
 from pdkgc.training.run import Run
 from pdkgc.training.start import new_parts
 
-WARM_UP, TIMED = 40, 150
+WARM_UP, TIMED, SIDE = 40, 150, 1024
 
 
 def main(source, *settings):
@@ -26,14 +30,19 @@ def main(source, *settings):
     training = Training(parts, run)
     stage = Stage(parts, NetworkObjective(parts, training.sources.graph), training.truth, run, "")
     stage.progress = Progress("network", 0, math.inf)
-    for step in range(WARM_UP + TIMED):
-        if step == WARM_UP:
-            began = run.now()
+    square = torch.rand(SIDE, SIDE, dtype=parts.hardware.dtype, device=parts.hardware.device)
+    times = []
+    for _ in range(WARM_UP + TIMED):
+        began = run.now()
         stage._step(0.0)
-    float(stage.losses[-1])  # waits for a GPU
-    seconds = (run.now() - began) / TIMED
+        float(stage.losses[-1])  # waits for a GPU
+        stepped = run.now()
+        float((square @ square)[0, 0])
+        times.append((stepped - began, run.now() - stepped))
+    seconds, product = torch.tensor(times[WARM_UP:]).mean(0).tolist()
     queries = len(training.sources.graph.target) / stage.epoch_steps
-    print(json.dumps({"step ms": round(1000 * seconds, 1), "queries a second": round(queries / seconds)}))
+    figures = {"step ms": round(1000 * seconds, 1), "queries a second": round(queries / seconds)}
+    print(json.dumps(figures | {"product GFLOPS": round(2 * SIDE**3 / product / 1e9)}))
 
 
 if __name__ == "__main__":

@@ -142,6 +142,12 @@ class Hardware:
     def autocast(self, enabled: bool = True) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled and self.dtype == torch.bfloat16)
 
+    def seed(self, seed: int) -> None:
+        """`torch.manual_seed` also queues a call, with its traceback, for each kind of device not in use."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed_all(seed)
+
     @property
     def flops(self) -> float:
         """Nominal speed. Not measured, so that one command on one machine always sizes the same model."""

@@ -142,7 +142,11 @@ def test_attention_over_edges_matches_autograd(path, dtype, monkeypatch):
 @pytest.mark.parametrize("rate", [0.1, 0.4])
 def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     torch.manual_seed(0)
-    dropped = Dropout(rate)(torch.ones(333, 301))
+    ones = torch.ones(301, 333, requires_grad=True)
+    dropped, again = (Dropout(rate)(ones.T) for _ in range(2))
+    assert torch.equal(torch.autograd.grad(dropped.sum(), ones)[0].T, dropped)
+    for other in (again, dropped.roll(1, 0), dropped.roll(1, 1)):
+        assert ((dropped == 0) & (other == 0)).float().mean().item() == pytest.approx(rate**2, abs=0.005)
     assert (dropped == 0).float().mean().item() == pytest.approx(rate, abs=0.01)
     assert dropped.mean().item() == pytest.approx(1, abs=0.02)
 

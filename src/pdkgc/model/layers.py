@@ -97,15 +97,37 @@ class BatchNorm(nn.BatchNorm1d):
         return F.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, training)
 
 
+@kernel
+def _drop_kernel(out: np.ndarray, numbers: np.ndarray, rate: float, seed: int) -> None:
+    lowest, scale = np.uint32(rate * 2**32), np.float32(1 / (1 - rate))
+    for place in range(len(numbers)):
+        # MurmurHash3's finaliser: unlike a generator's draws, hashes can be made many at a time.
+        bits = np.uint32(place + seed)
+        bits = np.uint32((bits ^ bits >> 16) * 0x85EBCA6B)
+        bits = np.uint32((bits ^ bits >> 13) * 0xC2B2AE35)
+        out[place] = narrowed(widened(numbers[place]) * (scale if bits >= lowest else np.float32(0)), out)
+
+
+def _dropped(input: Tensor, rate: float, seed: int) -> Tensor:
+    output = input.new_empty(input.shape)
+    _drop_kernel(as_array(output).ravel(), as_array(input).ravel(), rate, seed)
+    return output
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, rate: float) -> Tensor:
+        ctx.mask = rate, int(torch.randint(2**32, ()))
+        return _dropped(input, *ctx.mask)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _dropped(gradient, *ctx.mask), None
+
+
 class Dropout(nn.Dropout):
-    """Dropout from 8 random bits a number: on a CPU, drawing torch's own mask costs more than the layers."""
+    """With no stored mask: on a CPU, drawing torch's own costs more than the layers."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.p and input.is_cpu):
-            return super().forward(input)
-        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((input.numel() + 7) // 8)
-        draws = torch.from_numpy(bits.view(np.uint8))[: input.numel()].view(input.shape)
-        dropped = min(round(self.p * 256), 255)
-        keep = torch.empty(input.shape, dtype=input.dtype)
-        torch.ge(draws, dropped, out=keep)
-        return input * keep.mul_(256 / (256 - dropped))
+        fast = self.training and 0 < self.p < 1 and input.is_cpu
+        return _Dropout.apply(input, self.p) if fast else super().forward(input)

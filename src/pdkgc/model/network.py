@@ -1,5 +1,7 @@
 """The one network. The paper's model, the default, and every variant are values of its configuration."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -22,6 +24,8 @@ from pdkgc.model.predictors import (
 )
 from pdkgc.model.prompted import PromptedEncoder
 from pdkgc.model.subgraph import Subgraph
+
+_MOST_COPIED = 1 << 26  # numbers of a text table that training keeps a bf16 copy of
 
 
 class Network(nn.Module):
@@ -54,7 +58,13 @@ class Network(nn.Module):
             self.add_module(name, predictor)
         self.sigma = nn.Parameter(torch.ones(len(self.predictors)))
 
+    @cached_property
+    def _half_text(self) -> Tensor:
+        return (self.text * self.text_scale).bfloat16()
+
     def text_of(self, entities: Tensor, dtype: torch.dtype) -> Tensor:
+        if dtype == torch.bfloat16 and self.text.numel() <= _MOST_COPIED:
+            return self._half_text.index_select(0, entities)
         return self.text.index_select(0, entities).to(dtype).mul_(self.text_scale)
 
     def encode(self, subgraph: Subgraph) -> Entities:

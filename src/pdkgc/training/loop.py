@@ -100,7 +100,7 @@ class Stage:
 
     def _step(self, done: float) -> None:
         progress, world = self.progress, self.run.world
-        torch.manual_seed(
+        self.parts.hardware.seed(
             int(np.random.default_rng([self.config.seed, 3, progress.step, world.rank]).integers(2**62))
         )
         for optimizer, rate in zip(self.optimizers, self.rates, strict=True):
