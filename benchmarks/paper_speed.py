@@ -4,11 +4,13 @@
 
 The oracle runs as the published code does: fp32, padded, two graph passes a step and one an evaluation batch.
 Each variant has a process of its own, so that its peak memory is its own. Entity text vectors are random,
-which changes no timing.
+which changes no timing. Importing pdkgc turns huge pages on, which the published code does not, so the oracle
+is timed both ways.
 """
 
 import argparse
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -32,6 +34,13 @@ from pdkgc.training.objectives import NetworkObjective
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import oracle  # noqa: E402
+
+ROWS = {
+    "oracle": ("oracle", {"THP_MEM_ALLOC_ENABLE": "0"}),
+    "oracle, huge pages": ("oracle", {}),
+    "fp32": ("fp32", {}),
+    "bf16": ("bf16", {}),
+}
 
 
 def median_seconds(action, repeats):
@@ -114,13 +123,14 @@ def main():
     if arguments.variant:
         return measure(arguments)
     print("| Variant | Step | Evaluation batch | Peak memory |\n|---|---|---|---|")
-    for variant in ("oracle", "fp32", "bf16"):
-        found = json.loads(subprocess.check_output([sys.executable, *sys.argv, "--variant", variant]))
-        if variant == "oracle":
+    for row, (variant, environment) in ROWS.items():
+        command = [sys.executable, *sys.argv, "--variant", variant]
+        found = json.loads(subprocess.check_output(command, env=os.environ | environment))
+        if row == "oracle":
             base = found
         units = {"step": "s", "batch": "s", "memory": "GB"}
         cells = [f"{found[key]:.2f} {unit} ({base[key] / found[key]:.1f}×)" for key, unit in units.items()]
-        print(f"| {variant} | {' | '.join(cells)} |", flush=True)
+        print(f"| {row} | {' | '.join(cells)} |", flush=True)
     return None
 
 
