@@ -88,11 +88,13 @@ class Vocabulary:
         by_id = [self._by_id[text]] if text in self._by_id else []
         return list(dict.fromkeys(by_id + [hit[-1] for hit in heapq.nsmallest(limit, hits)]))[:limit]
 
-    def texts(self) -> list[str]:
+    def texts(self, rows: slice = slice(None)) -> list[str]:
         """What a language model reads: "name (type): description", less the parts that are absent."""
         return [
             name + (f" ({kind})" if kind else "") + (f": {about}" if about and about != name else "")
-            for name, kind, about in zip(self.names, self.types, self.descriptions, strict=True)
+            for name, kind, about in zip(
+                self.names[rows], self.types[rows], self.descriptions[rows], strict=True
+            )
         ]
 
     def to_frame(self) -> pd.DataFrame:

@@ -146,7 +146,7 @@ class Training:
 
     def _fuse(self, spare_until: float, end: float) -> None:
         parts, run, graph = self.parts, self.run, self.parts.graph
-        torch.manual_seed(self.config.seed)
+        parts.hardware.seed(self.config.seed)
         ranker = Ranker(parts, self.sources)
         if parts.bilinear:
             seconds = _SECONDS_AFTER_INTERRUPT if run.interrupted else end - run.now()

@@ -36,10 +36,6 @@ def usual_time(graph: Graph) -> float:
     return float(np.clip(round(3 * math.sqrt(len(graph.train))), 60, 3600))
 
 
-def _sample(texts: list[str]) -> list[str]:
-    return texts[:: max(1, len(texts) // _SAMPLE)]
-
-
 def _has_words(texts: list[str]) -> bool:
     """Whether the text tells entities apart: ids like Q42 or gene_17 do not."""
     wordings = {" ".join(re.findall(r"\b[^\W\d_]{2,}\b", text[:200])) for text in texts}
@@ -81,14 +77,14 @@ def _choose_encoder(graph: Graph, texts: list[str], config: Config, seconds: flo
 def resolve(config: Config, graph: Graph, hardware: Hardware) -> tuple[Config, LanguageModelInfo | None]:
     """`config` with every open setting filled in, and its language model pinned."""
     seconds = config.time or usual_time(graph)
-    count, dense, texts = len(graph.entities), is_dense(graph), _sample(graph.entities.texts())
+    count, dense = len(graph.entities), is_dense(graph)
+    sample = slice(None, None, max(1, count // _SAMPLE))
+    texts = graph.entities.texts(sample)
     share = cache(partial(_affordable_share, texts, count, config, hardware, seconds))
     name = config.lm or _choose_encoder(graph, texts, config, seconds, share)
     lm = None if name == "none" else locate(name)
     large = count > LARGE
-    described = (
-        lm is not None and np.mean([bool(text) for text in _sample(graph.entities.descriptions)]) > 0.5
-    )
+    described = lm is not None and np.mean([bool(text) for text in graph.entities.descriptions[sample]]) > 0.5
     free_vectors = dense or not described
     sized: dict[str, Any] = {
         "time": 0.0 if config.epochs else seconds,

@@ -78,7 +78,7 @@ def new_parts(graph: Graph, config: Config, hardware: Hardware, run: Run) -> Par
         text = np.zeros((len(graph.entities), 0), np.float32)
     if lm and not config.prompts:
         lm = LanguageModel(lm.info, hardware)  # lets go of the weights
-    torch.manual_seed(config.seed)
+    hardware.seed(config.seed)
     parts = Parts(config, graph, lm, text, hardware)
     parts.projection = projection
     return parts
@@ -95,7 +95,7 @@ def continued_parts(earlier: Parts, graph: Graph, config: Config, run: Run) -> P
         raise PdkgcError(
             "these settings change the model's shape, so it cannot go on from a saved one"
         ) from error
-    torch.manual_seed(config.seed)
+    parts.hardware.seed(config.seed)
     if parts.bilinear:  # a zero row gets no gradient through a product of zeros
         table = parts.bilinear.entities.weight.data
         table += 1e-3 * torch.randn_like(table) * ~table.any(1, keepdim=True)
